@@ -1,0 +1,46 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+export TQDM_DISABLE := 1
+
+.PHONY: book test preview refresh reseed mutants bench pdf lock
+
+book: .venv/installed  ## execute every notebook and build the site
+	$(BIN)/python -m tools.build --execute
+
+test: .venv/installed  ## lint, types, unit tests, stored outputs, the site in a browser
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check --exclude book .
+	$(BIN)/mypy
+	$(BIN)/python -m tools.build
+	OMP_NUM_THREADS=1 $(BIN)/pytest -q -rs -n auto --dist loadfile \
+		--nbval --nbval-current-env book sacomp tests
+
+preview: .venv/installed  ## build from the stored outputs, and serve
+	$(BIN)/python -m tools.build --reuse
+	$(BIN)/python -m http.server --bind 127.0.0.1 --directory _build/html $(PORT)
+
+refresh: .venv/installed  ## execute and store: all notebooks, or CH=name
+	$(BIN)/python -m tools.notebooks refresh $(CH)
+
+reseed: .venv/installed  ## execute under SEED=n, and store nothing
+	$(BIN)/python -m tools.notebooks reseed $(SEED) $(CH)
+
+mutants: .venv/installed  ## plant errors, and require that claims fail
+	$(BIN)/python -m tools.mutants $(ONLY)
+
+bench: .venv/installed  ## time sacomp beside its peers, and write the speed page
+	$(INSTALL) ".[bench]"
+	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benchmarks $(ONLY)
+
+pdf: .venv/installed  ## the printed book; needs XeLaTeX
+	$(BIN)/python -m tools.build --pdf
+
+lock:  ## pin the newest versions; needs uv
+	uv pip compile --quiet pyproject.toml --all-extras --universal --upgrade \
+		--python-version 3.11 --no-header --no-annotate -o constraints.txt
+
+.venv/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(INSTALL) ".[book,dev]"
+	touch $@

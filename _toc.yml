@@ -1,0 +1,64 @@
+format: jb-book
+root: book/index
+parts:
+  - caption: Before you start
+    chapters:
+      - file: book/notation
+  - caption: Foundations
+    numbered: 2
+    chapters:
+      - file: book/foundations/robbins-monro
+      - file: book/foundations/robbins-siegmund
+      - file: book/foundations/dvoretzky
+      - file: book/foundations/convergence
+      - file: book/foundations/ode-method
+  - caption: Efficiency
+    numbered: 2
+    chapters:
+      - file: book/efficiency/regret
+      - file: book/efficiency/adaptive
+      - file: book/efficiency/averaging
+      - file: book/efficiency/kiefer-wolfowitz
+  - caption: Identification and control
+    numbered: 2
+    chapters:
+      - file: book/control/lai-wei
+      - file: book/control/recursive-filters
+      - file: book/control/self-tuning
+  - caption: High dimensions
+    numbered: 2
+    chapters:
+      - file: book/high-dimensions/lasso
+      - file: book/high-dimensions/oga
+      - file: book/high-dimensions/boosting
+      - file: book/high-dimensions/recursive-mgb
+  - caption: Swarms and learning
+    numbered: 2
+    chapters:
+      - file: book/learning/smoothed-pso
+      - file: book/learning/adaptive-pso
+      - file: book/learning/reinforcement-learning
+      - file: book/learning/bandits
+  - caption: Reference
+    chapters:
+      - file: book/reference/your-problem
+      - file: book/reference/ledger
+      - file: book/reference/sources
+      - file: book/reference/reproducing
+      - file: book/reference/speed
+      - file: book/api/index
+        sections:
+          - file: book/api/simulate
+          - file: book/api/roots
+          - file: book/api/streaming
+          - file: book/api/spsa
+          - file: book/api/swarms
+          - file: book/api/least-squares
+          - file: book/api/identification
+          - file: book/api/control
+          - file: book/api/oga
+          - file: book/api/boosting
+          - file: book/api/learning
+          - file: book/api/theory
+          - file: book/api/claims
+      - file: book/reference/references

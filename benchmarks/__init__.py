@@ -1,0 +1,1 @@
+"""sacomp beside its peers."""

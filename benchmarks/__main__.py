@@ -1,0 +1,35 @@
+"""Time every job on one thread, or only those of the modules named."""
+
+import contextlib
+import importlib
+import pkgutil
+import sys
+import tempfile
+
+from threadpoolctl import threadpool_limits
+
+from benchmarks import speed
+from benchmarks.timing import measure
+
+
+def main(chosen: list[str]) -> None:
+    rows = []
+    names = chosen or [module.name for module in pkgutil.iter_modules(speed.__path__)]
+    # Some peers write logs into the working folder.
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        for name in names:
+            for job in importlib.import_module(f"benchmarks.speed.{name}").jobs():
+                with threadpool_limits(1):
+                    row = measure(job)
+                rows.append(row)
+                print(
+                    f"{job.name}, {job.size}: {1e3 * row['ours']:.3g} ms, "
+                    f"{row['theirs'] / row['ours']:.3g} times {job.peer}"
+                    + f" (target {job.target})"
+                    * (job.target is not None),
+                    flush=True,
+                )
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

@@ -1,0 +1,1 @@
+"""Accuracy studies: run each with ``python -m benchmarks.accuracy.NAME``."""

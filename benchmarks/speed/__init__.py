@@ -1,0 +1,1 @@
+"""Timed jobs: each module yields its own from ``jobs()``."""

@@ -1,0 +1,44 @@
+"""Checks on the arguments that several calls share."""
+
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from sacomp._compile import Floats
+
+
+def as_count(value: Any, name: str, least: int = 1) -> int:
+    """A whole number, also when it is written like 1e4."""
+    if not (isinstance(value, Real) and float(value).is_integer()) or value < least:
+        raise ValueError(f"{name} must be a whole number from {least}, got {value!r}")
+    return int(float(value))
+
+
+def as_finite(values: ArrayLike, name: str) -> Floats:
+    """A private float copy, with no NaN or infinity."""
+    array = np.array(values, dtype=float)
+    if not np.isfinite(array).all():
+        raise ValueError(f"{name} must be finite, but holds NaN or infinity")
+    return array
+
+
+def as_box(bounds: Any, dim: int) -> tuple[Floats, Floats]:
+    """Lower and upper limits from (low, high) pairs or SciPy's ``Bounds``.
+
+    One pair serves every coordinate, and None stands for no limit.
+    """
+    if hasattr(bounds, "lb"):
+        bounds = np.column_stack(np.broadcast_arrays(bounds.lb, bounds.ub))
+    pairs = np.atleast_2d(np.array(bounds, dtype=object))
+    if pairs.shape not in ((1, 2), (dim, 2)):
+        raise ValueError(
+            f"bounds must be one (low, high) pair or {dim} of them, "
+            f"got shape {pairs.shape}"
+        )
+    limits = np.where(np.equal(pairs, np.array(None)), [-np.inf, np.inf], pairs)
+    lower, upper = np.broadcast_to(limits.astype(float), (dim, 2)).T.copy()
+    if not np.all(lower <= upper):
+        raise ValueError("bounds must have low <= high in every coordinate, and no NaN")
+    return lower, upper

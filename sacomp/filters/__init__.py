@@ -1,0 +1,1 @@
+"""Recursive estimation and control of linear models."""

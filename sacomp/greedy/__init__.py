@@ -1,0 +1,1 @@
+"""Greedy fits of models with more candidate terms than observations."""

@@ -1,0 +1,1 @@
+"""Minimising a function from its values alone."""

@@ -1,0 +1,1 @@
+"""Finding a root, a quantile or a response level from noisy observations."""

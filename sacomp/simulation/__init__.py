@@ -1,0 +1,1 @@
+"""The one driver, with its gain schedules, oracles, trackers and recorded paths."""

@@ -1,0 +1,96 @@
+"""The loop over steps: compiled once for each combination of kernels."""
+
+from collections.abc import Callable, Iterator
+from functools import lru_cache
+from typing import Any
+
+import numba
+from numpy.random import Generator
+
+from sacomp._compile import Floats, kernel
+
+
+@kernel
+def project(x: Floats, lower: Floats, upper: Floats) -> None:
+    for i in range(x.shape[0]):
+        for r in range(x.shape[1]):
+            # Written so that NaN stays NaN, and is reported as divergence.
+            if x[i, r] < lower[i]:
+                x[i, r] = lower[i]
+            elif x[i, r] > upper[i]:
+                x[i, r] = upper[i]
+
+
+@kernel
+def store(out: Floats, row: int, live: Floats) -> None:
+    for i in range(live.shape[0]):
+        for r in range(live.shape[1]):
+            out[row, i, r] = live[i, r]
+
+
+def _chain(updates: tuple[Callable, ...]) -> Callable:
+    """One function that runs each tracker: numba cannot loop over functions."""
+    update, more = updates[0], len(updates) > 1
+    rest: Any = _chain(updates[1:]) if more else None
+
+    @numba.njit(forceinline=True)
+    def track(x: Floats, y: Floats, n: int, a_n: float, tracked: tuple) -> None:
+        sums, constants = tracked[0]
+        update(sums, x, y, n, a_n, *constants)
+        if more:
+            rest(x, y, n, a_n, tracked[1:])
+
+    return track
+
+
+@lru_cache(maxsize=64)
+def build_loop(
+    observe: Any,
+    update: Callable,
+    probe: Any,
+    trackers: tuple[Callable, ...],
+    bounded: bool,
+) -> Callable[..., Any]:
+    """Compile the loop for one combination of kernels, and remember it.
+
+    The loop is a generator. Without a compiled `observe`, it yields the number of
+    points that await a response: resuming it costs far less than calling a kernel.
+    """
+    # numba treats these as constants, and compiles only the branches they select.
+    inside, probing, tracking = observe is not None, probe is not None, bool(trackers)
+    track: Any = _chain(trackers) if tracking else None
+
+    @numba.njit(nogil=inside)
+    def loop(
+        stretch: tuple,
+        arrays: tuple,
+        state: tuple,
+        tracked: tuple,
+        rng: Generator,
+        args: tuple,
+    ) -> Iterator[int]:
+        first, a, c, marks = stretch
+        x, y, points, responses, signs, lower, upper, live, out = arrays
+        row, count = 0, 1
+        for k in range(len(a)):
+            n = first + k
+            if probing:
+                for i in range(len(signs)):
+                    signs[i] = 1.0 if rng.random() < 0.5 else -1.0
+                count = probe(points, x, n, c[k], *state)
+            if inside:
+                observe(points, responses, count, n, rng, args)
+            else:
+                yield count
+            if tracking:
+                track(x, y, n, a[k], tracked)
+            if n == marks[row]:
+                store(out, row, live)
+                row += 1
+            update(x, y, n, a[k], c[k], *state)
+            if bounded:
+                project(x, lower, upper)
+        if inside:
+            yield 0  # numba needs a generator to yield somewhere
+
+    return loop

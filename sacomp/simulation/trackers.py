@@ -1,0 +1,171 @@
+"""Statistics kept along a path, in fixed memory."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Literal
+
+import numba
+import numpy as np
+from numba.extending import is_jitted
+from numpy.typing import ArrayLike
+
+from sacomp._compile import Floats, Ints, kernel
+from sacomp.simulation.oracles import component
+from sacomp.simulation.recursion import State
+
+
+class Tracker:
+    """Base class of the statistics that :func:`~sacomp.simulate` can track.
+
+    The kernel ``update(sums, x, y, n, a_n, *constants)`` sees x_n and the response
+    at step n, before the recursion moves. ``sums`` has shape (rows, paths), starts
+    at zero, and is recorded at each checkpoint.
+    """
+
+    update: Callable[..., None]
+
+    def rows(self, dim: int, state: State) -> int:
+        """How many numbers are kept for each path."""
+        return 1
+
+    def constants(self, dim: int, n_steps: int, state: State) -> tuple:
+        """The kernel's last arguments."""
+        return ()
+
+    def finish(self, sums: Floats, n: Ints, scalar: bool) -> Floats:
+        """Turn recorded sums, (paths, checkpoints, rows), into what the user reads."""
+        return sums[..., 0] if sums.shape[-1] == 1 else sums
+
+
+@kernel
+def add_iterate(
+    sums: Floats, x: Floats, y: Floats, n: int, a_n: float, first: int
+) -> None:
+    if n >= first:
+        for i in range(x.shape[0]):
+            for r in range(x.shape[1]):
+                sums[i, r] += x[i, r]
+
+
+@dataclass(frozen=True)
+class Average(Tracker):
+    """The Polyak-Ruppert average of x_first, ..., x_n; NaN before step `first`.
+
+    ``first=1`` is the full average, and a later one is a tail average.
+    """
+
+    first: int = 1
+    update = staticmethod(add_iterate)
+
+    def __post_init__(self) -> None:
+        if self.first < 1 or self.first != int(self.first):
+            raise ValueError(f"first must be a step number from 1, got {self.first}")
+
+    def rows(self, dim: int, state: State) -> int:
+        return dim
+
+    def constants(self, dim: int, n_steps: int, state: State) -> tuple:
+        return (int(self.first),)
+
+    def finish(self, sums: Floats, n: Ints, scalar: bool) -> Floats:
+        sums /= np.where(n >= self.first, n - self.first + 1, np.nan)[:, None]
+        return sums[..., 0] if scalar else sums
+
+
+@kernel
+def add_regret(
+    sums: Floats, x: Floats, y: Floats, n: int, a_n: float, theta: Floats, beta: float
+) -> None:
+    for i in range(x.shape[0]):
+        for r in range(x.shape[1]):
+            sums[0, r] += (beta * (x[i, r] - theta[i])) ** 2
+
+
+@dataclass(frozen=True)
+class Regret(Tracker):
+    """The regret ``beta**2 * sum(|x_k - theta|**2 for k <= n)``."""
+
+    theta: ArrayLike = 0.0
+    beta: float = 1.0
+    update = staticmethod(add_regret)
+
+    def constants(self, dim: int, n_steps: int, state: State) -> tuple:
+        return np.full(dim, self.theta, dtype=float), float(self.beta)
+
+
+@kernel
+def copy_state(
+    sums: Floats, x: Floats, y: Floats, n: int, a_n: float, source: Floats
+) -> None:
+    for i in range(source.shape[0]):
+        for r in range(source.shape[1]):
+            sums[i, r] = source[i, r]
+
+
+@dataclass(frozen=True)
+class Watch(Tracker):
+    """One of the recursion's own arrays, flattened, as it stands when step n begins."""
+
+    name: str
+    update = staticmethod(copy_state)
+
+    def _source(self, state: State) -> Floats:
+        arrays = [name for name, value in state.items() if np.ndim(value) > 0]
+        if self.name not in arrays:
+            raise ValueError(f"cannot watch {self.name!r}; the state holds {arrays}")
+        return state[self.name].reshape(-1, state[self.name].shape[-1])
+
+    def rows(self, dim: int, state: State) -> int:
+        return len(self._source(state))
+
+    def constants(self, dim: int, n_steps: int, state: State) -> tuple:
+        return (self._source(state),)
+
+
+class Running(Tracker):
+    """The running sum or maximum of ``term(x_n, y_n, n, a_n, *args)``.
+
+    The term sees the first coordinate of the iterate and of the response, and is
+    compiled by numba. It may return a tuple of `size` floats, to track several
+    quantities at once. For other statistics, subclass :class:`Tracker`.
+    """
+
+    def __init__(
+        self,
+        term: Callable[..., float | tuple[float, ...]],
+        how: Literal["sum", "max"] = "sum",
+        *,
+        size: int = 1,
+        args: tuple = (),
+    ) -> None:
+        if how not in ("sum", "max"):
+            raise ValueError(f"how must be 'sum' or 'max', got {how!r}")
+        self.update = _running_kernel(term, how == "max")
+        self.size, self.args = size, args
+
+    def rows(self, dim: int, state: State) -> int:
+        return self.size
+
+    def constants(self, dim: int, n_steps: int, state: State) -> tuple:
+        return (tuple(self.args),)
+
+
+@lru_cache(maxsize=64)
+def _running_kernel(term: Callable, maximum: bool) -> Callable[..., None]:
+    compiled = term if is_jitted(term) else numba.njit(term)
+
+    @numba.njit(forceinline=True)
+    def update(
+        sums: Floats, x: Floats, y: Floats, n: int, a_n: float, args: tuple
+    ) -> None:
+        for r in range(x.shape[1]):
+            terms = compiled(x[0, r], y.flat[r], n, a_n, *args)
+            for i in range(len(sums)):
+                value = component(terms, i, len(sums))
+                if not maximum:
+                    sums[i, r] += value
+                elif n == 1 or value > sums[i, r] or np.isnan(value):
+                    sums[i, r] = value
+
+    return update

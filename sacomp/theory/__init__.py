@@ -1,0 +1,1 @@
+"""Closed forms and exact moment recursions. Nothing here runs an algorithm."""
