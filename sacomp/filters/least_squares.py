@@ -1,0 +1,115 @@
+"""Least squares one row at a time, by Givens rotations without square roots.
+
+For ``p`` regressors the whole state is one ``(p + 1, p + 1)`` array, the
+*triangle*. Write each row as ``z = (x, y)``, response last, and factor the sum of
+``z z'`` as ``U' D U``, with ``U`` unit upper triangular. The triangle holds ``D``
+on its diagonal (the *pivots*) and ``U`` above it. So ``triangle[p, p]`` is the
+residual sum of squares, and the product of the other pivots is the determinant
+of the information matrix, whose inverse is ``Gamma``.
+
+Nothing is ever subtracted from a pivot, so ``Gamma`` stays positive definite, and
+a triangle of zeros is an exact start. Every function here is a compiled kernel
+that other kernels may call. None checks its arguments.
+
+>>> triangle, coef = new_triangle(2), np.empty(2)
+>>> for row in [[1.0, 0.0, 1.0], [1.0, 1.0, 3.0], [1.0, 2.0, 5.0]]:
+...     _ = add_row(triangle, np.array(row))
+>>> solve(triangle, coef)
+>>> coef.round(9).tolist()
+[1.0, 2.0]
+"""
+
+import numpy as np
+
+from sacomp._compile import Floats, kernel
+
+
+@kernel
+def new_triangle(p: int, ridge: float = 0.0) -> Floats:
+    """The state before any row: information ``ridge * I`` and estimate zero.
+
+    Follow it with `set_estimate` for a prior centred elsewhere.
+    """
+    triangle = np.zeros((p + 1, p + 1))
+    for j in range(p):
+        triangle[j, j] = ridge
+    return triangle
+
+
+@kernel
+def add_row(
+    triangle: Floats, z: Floats, forgetting: float = 1.0, floor: Floats | None = None
+) -> float:
+    """Discount the past by `forgetting`, then rotate in the row ``z = (x, y)``.
+
+    `z` is overwritten: ``z[p]`` becomes the error of predicting ``y`` by the old
+    estimate. Returns ``w = 1 - x' Gamma x`` with the new ``Gamma``: one minus the
+    row's leverage. The residual from the new estimate is ``w * z[p]``.
+    A pivot that would not exceed its `floor` (by default 0) is left as it was.
+    """
+    p = len(z) - 1
+    w = 1.0
+    for j in range(p):
+        z_j = z[j]
+        past = forgetting * triangle[j, j]
+        pivot = past + w * z_j * z_j
+        if pivot <= (0.0 if floor is None else floor[j]):
+            keep, take = 1.0, 0.0
+        else:
+            keep, take = past / pivot, w * z_j / pivot
+            triangle[j, j] = pivot
+            w *= keep
+        # Unsigned indices cannot wrap round, which lets the loop vectorise.
+        for k in range(np.uint64(j + 1), np.uint64(p + 1)):
+            u, z_k = triangle[j, k], z[k]
+            triangle[j, k] = keep * u + take * z_k
+            z[k] = z_k - z_j * u
+    triangle[p, p] = forgetting * triangle[p, p] + w * z[p] * z[p]
+    return w
+
+
+@kernel
+def solve(triangle: Floats, coef: Floats) -> None:
+    """Write the estimate into `coef`, by back-substitution.
+
+    A column whose pivot is zero gets the coefficient zero.
+    """
+    p = len(triangle) - 1
+    for j in range(p - 1, -1, -1):
+        value = triangle[j, p]
+        for k in range(p - 1, j, -1):
+            value -= triangle[j, k] * coef[k]
+        coef[j] = value
+
+
+@kernel
+def set_estimate(triangle: Floats, coef: Floats) -> None:
+    """Move the estimate to `coef`, and keep the information."""
+    p = len(triangle) - 1
+    for j in range(p):
+        value = coef[j]
+        for k in range(j + 1, p):
+            value += triangle[j, k] * coef[k]
+        triangle[j, p] = value
+
+
+@kernel
+def gain(triangle: Floats, x: Floats, out: Floats) -> float:
+    """Write the gain ``Gamma x`` into `out`, and return the leverage ``x' Gamma x``.
+
+    Columns whose pivot is zero are left out.
+    """
+    p = len(triangle) - 1
+    leverage = 0.0
+    for j in range(p):
+        out[j] = x[j]
+    for j in range(p):
+        v = out[j]
+        for k in range(j + 1, p):
+            out[k] -= v * triangle[j, k]
+        out[j] = v / triangle[j, j] if triangle[j, j] > 0.0 else 0.0
+        leverage += v * out[j]
+    for j in range(p - 1, -1, -1):
+        for k in range(j + 1, p):
+            out[j] -= triangle[j, k] * out[k]
+    return leverage
