@@ -83,7 +83,7 @@ def between(
 
     So a pass rejects every value outside the range, and a noisy measurement fails.
     """
-    margin = min(measured.low - low, high - measured.high)
+    margin = np.min([measured.low - low, high - measured.high])  # keeps a NaN
     reaches = [
         reach
         for reach, end in (

@@ -86,6 +86,8 @@ def median(samples: ArrayLike) -> Estimate:
     n = len(values)
     k = np.searchsorted(special.bdtr(np.arange(n // 2), n, 0.5), _TAIL, "right") - 1
     low, high = values[k], values[n - 1 - k]
+    if np.isnan(values[-1]):
+        low = high = np.nan
     error = (high - low) / (2 * Z)
     return Estimate(float(np.median(values)), float(error), float(low), float(high))
 

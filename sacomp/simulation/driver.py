@@ -101,6 +101,7 @@ def simulate(
     if not isinstance(recursion, Recursion):
         raise TypeError(f"expected a recursion like RobbinsMonro(), got {recursion!r}")
     n_steps, n_paths = as_count(n_steps, "n_steps"), as_count(n_paths, "n_paths")
+    require_memory(n_paths)
     starts, scalar = _starts(x0, n_paths, x0_per_path)
     dim = len(starts)
     box = None if bounds is None else as_box(bounds, dim)

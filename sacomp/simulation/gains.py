@@ -44,9 +44,9 @@ HARMONIC = PowerGain()
 
 def tabulate(schedule: Schedule, n: Floats, name: str) -> Floats:
     """The schedule's value at each step number, checked."""
-    values = np.empty_like(n)
-    values[:] = schedule(n) if callable(schedule) else schedule
-    if not (values.min() >= 0 and values.max() < np.inf):
+    given = np.asarray(schedule(n) if callable(schedule) else schedule, dtype=float)
+    values = np.full(n.shape, given)
+    if not (given.min() >= 0 and given.max() < np.inf):
         k = np.argmin(np.isfinite(values) & (values >= 0))
         raise ValueError(
             f"the {name} must be finite and not negative, "

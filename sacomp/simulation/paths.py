@@ -80,18 +80,19 @@ def checkpoints(record: Record, n_steps: int, floats_each: int) -> Ints:
             return np.arange(1, n_steps + 1, dtype=np.int64)
         if record != "log":
             raise ValueError(f"record must be 'log', 'all' or steps, got {record!r}")
-        record = log_checkpoints(n_steps)
-    steps = np.unique(record)
-    if np.any((steps < 1) | (steps > n_steps) | (steps != np.floor(steps))):
-        raise ValueError(f"record must hold whole numbers from 1 to {n_steps}")
+        steps = log_checkpoints(n_steps)
+    else:
+        steps = np.unique(record)
+        if np.any((steps < 1) | (steps > n_steps) | (steps != np.floor(steps))):
+            raise ValueError(f"record must hold whole numbers from 1 to {n_steps}")
     require_memory(len(steps) * floats_each)
     return steps.astype(np.int64)
 
 
 def require_memory(n_floats: int) -> None:
     """Refuse at once what would be killed halfway. Half is left to work in."""
-    needed, free = 8 * n_floats, psutil.virtual_memory().available
-    if needed > free / 2:
+    needed = 8 * n_floats
+    if needed > 1e7 and needed > (free := psutil.virtual_memory().available) / 2:
         raise MemoryError(
             f"this run needs {needed / 1e9:,.1f} GB, over half of the "
             f"{free / 1e9:,.1f} GB free; record fewer steps or run fewer paths"

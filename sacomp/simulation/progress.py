@@ -21,7 +21,7 @@ def stretches(n_steps: int, longest: int = _LONGEST) -> Iterator[range]:
             steps = range(first, min(first + length, n_steps + 1))
             started = perf_counter()
             yield steps
-            growth = min(_SECONDS / (perf_counter() - started + 1e-9), 32)
+            growth = _SECONDS / (perf_counter() - started + 1e-9)
             length = max(1, min(int(length * growth), longest))
             first = steps.stop
             bar.update(len(steps))

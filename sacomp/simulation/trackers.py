@@ -128,7 +128,7 @@ class Running(Tracker):
 
     The term sees the first coordinate of the iterate and of the response, and is
     compiled by numba. It may return a tuple of `size` floats, to track several
-    quantities at once. For other statistics, subclass :class:`Tracker`.
+    quantities at once. For other statistics, subclass `Tracker`.
     """
 
     def __init__(
