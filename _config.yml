@@ -12,6 +12,7 @@ latex:
   latex_documents: {targetname: sacomp.tex}
 sphinx:
   recursive_update: true
+  local_extensions: {tools.ledger: .}
   extra_extensions:
     - sphinx_proof
     - sphinx.ext.autodoc
@@ -35,6 +36,10 @@ sphinx:
     html_css_files: [book.css]
     html_theme_options:
       navbar_persistent: []  # otherwise the phone menu is dead
+    latex_additional_files: [book/_latex/bbm.sty, book/_latex/macros.sty]
+    latex_elements:
+      preamble: |
+        \input{macros.sty}
     mathjax3_config:
       tex:
         macros:

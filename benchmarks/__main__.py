@@ -1,4 +1,7 @@
-"""Time every job on one thread, or only those of the modules named."""
+"""Time every job on one thread, or only those of the modules named.
+
+A full run also writes the book's speed page.
+"""
 
 import contextlib
 import importlib
@@ -8,7 +11,7 @@ import tempfile
 
 from threadpoolctl import threadpool_limits
 
-from benchmarks import speed
+from benchmarks import page, speed
 from benchmarks.timing import measure
 
 
@@ -29,6 +32,8 @@ def main(chosen: list[str]) -> None:
                     * (job.target is not None),
                     flush=True,
                 )
+    if not chosen:
+        page.write(rows)
 
 
 if __name__ == "__main__":

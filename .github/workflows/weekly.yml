@@ -1,0 +1,24 @@
+name: A fresh seed and the newest dependencies
+
+on:
+  schedule:
+    - cron: "17 4 * * 1"
+  workflow_dispatch:
+
+permissions:
+  contents: read
+
+jobs:
+  reseed:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.13"
+      - name: Drop the pins
+        run: truncate --size 0 constraints.txt
+      - run: make reseed SEED="$GITHUB_RUN_ID"
+      - name: Unit tests
+        if: ${{ !cancelled() }}
+        run: .venv/bin/pytest -q
