@@ -1,0 +1,45 @@
+"""MGB with the linear basis, beside abess. Both choose the size of the model."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import abess
+import numpy as np
+from scipy.special import expit
+
+from benchmarks.timing import Job
+from sacomp import MGBClassifier, MGBRegressor
+
+BETA = np.array([1.5, -1.5, 1.5, -1.5, 1.5])
+
+
+def as_accurate(ours: Any, theirs: Any) -> bool:
+    """Both find the true variables, and our error is at most a quarter larger."""
+    truth = np.append(BETA, np.zeros(len(ours.coef_) - len(BETA)))
+    errors = [np.linalg.norm(fit.coef_ - truth) for fit in (ours, theirs)]
+    found = all(fit.coef_[: len(BETA)].all() for fit in (ours, theirs))
+    return bool(found and errors[0] <= 1.25 * errors[1])
+
+
+def jobs() -> Iterator[Job]:
+    rng = np.random.default_rng(0)
+    for loss, large, ours, theirs in (
+        ("squared", (2000, 20_000), MGBRegressor, abess.LinearRegression),
+        ("logistic", (1000, 8000), MGBClassifier, abess.LogisticRegression),
+    ):
+        for n, p in (400, 4000), (1000, 700), large:
+            X = rng.standard_normal((n, p))
+            f = X[:, : len(BETA)] @ BETA
+            y = f + rng.standard_normal(n)
+            if loss == "logistic":
+                y = (rng.random(n) < expit(f)).astype(float)
+            yield Job(
+                f"MGB, {loss} loss",
+                f"{n:,} x {p:,}",
+                "abess",
+                partial(ours().fit, X, y),
+                partial(theirs().fit, X, y),
+                as_accurate,
+                target=2,
+            )

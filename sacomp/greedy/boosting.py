@@ -1,0 +1,187 @@
+"""Friedman's Gradient_Boost, and the less greedy steps of its modification, MGB."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from sacomp._compile import Floats, Ints, simd_kernel
+from sacomp._inputs import as_count, as_finite
+from sacomp.greedy.bases import Dictionary
+from sacomp.greedy.columns import TIE, first_best
+from sacomp.greedy.losses import KINDS, Loss, line_search, pseudo_residuals
+
+CONVERGED = 1e-12  # a squared correlation too small to follow
+BATCH = 16  # steps guessed at a time
+
+
+class BoostingPath(NamedTuple):
+    """Step k + 1 adds ``betas[k]`` times column ``terms[k]``, and leaves ``losses[k]``.
+
+    The losses are means over the rows.
+    """
+
+    terms: Ints
+    betas: Floats
+    losses: Floats
+
+
+def gradient_boost(
+    Phi: ArrayLike, y: ArrayLike, n_steps: int, loss: str = "squared_error"
+) -> BoostingPath:
+    """Friedman's Gradient_Boost over the columns of Phi, from f = 0.
+
+    It has no intercept and no stopping rule. With squared error it is the pure
+    greedy algorithm. With exponential loss and columns of -1 and 1 it is AdaBoost.
+
+    Parameters
+    ----------
+    Phi : array of shape (n, P)
+        The dictionary: each column is a basis function at the n observations.
+    y : array of shape (n,)
+        The responses: 0 or 1 for "log_loss", and -1 or 1 for "exponential".
+    n_steps : int
+    loss : "squared_error", "huber", "log_loss" or "exponential"
+        Huber's threshold is 1.345, for noise of unit scale.
+
+    Examples
+    --------
+    >>> path = gradient_boost([[1, 1], [0, 1]], [0, 1], n_steps=3)
+    >>> path.terms.tolist(), path.betas.round(2).tolist()
+    ([1, 0, 1], [0.5, -0.5, 0.25])
+    """
+    Phi, y = as_finite(Phi, "Phi"), as_finite(y, "y")
+    if loss not in KINDS:
+        raise ValueError(f"loss must be one of {tuple(KINDS)}, got {loss!r}")
+    if Phi.ndim != 2 or y.shape != Phi.shape[:1] or Phi.size == 0:
+        raise ValueError(f"expected shapes (n, P) and (n,), got {Phi.shape}, {y.shape}")
+    labels = {"log_loss": (0, 1), "exponential": (-1, 1)}.get(loss)
+    if labels and not np.isin(y, labels).all():
+        raise ValueError(f"the loss {loss!r} needs every y to be one of {labels}")
+    lengths = np.hypot.reduce(Phi, axis=0, initial=0.0)
+    lengths[lengths == 0] = 1.0
+    Phi /= lengths
+    L = Loss(KINDS[loss], 1.345 if loss == "huber" else np.inf)
+    steps = friedman_steps(np.ascontiguousarray(Phi.T), y, L)
+    first = [next(steps) for _ in range(as_count(n_steps, "n_steps"))]
+    terms, betas, losses = map(np.array, zip(*first, strict=True))
+    return BoostingPath(terms, betas / lengths[terms], losses)
+
+
+def friedman_steps(
+    Z: Floats, y: Floats, loss: Loss
+) -> Iterator[tuple[int, float, float]]:
+    """Steps (a) to (d). The rows of Z are the terms, of unit length."""
+    f = np.zeros(len(y))
+    while True:
+        u = pseudo_residuals(loss, y, f)  # (a)
+        j = first_best(np.abs(Z @ u))  # (b)
+        beta = line_search(loss, y, f, Z[j])  # (c)
+        f += beta * Z[j]  # (d)
+        yield j, beta, loss.values(y, f).mean()
+
+
+@simd_kernel
+def least_used(scores: Floats, variables: Ints, uses: Ints, epsilon: float) -> int:
+    """Of the terms that score well enough, the best of a least used variable."""
+    enough = epsilon * scores.max()
+    best, fewest, top = 0, np.inf, 0.0
+    for j in range(len(scores)):
+        if scores[j] >= enough:
+            count = uses[variables[j]]
+            if count < fewest or (count == fewest and scores[j] > top):
+                best, fewest, top = j, count, scores[j] * (1 + TIE)
+    return best
+
+
+@simd_kernel
+def mgb_steps(
+    Z: Floats,
+    variables: Ints,
+    uses: Ints,
+    y: Floats,
+    f: Floats,
+    loss: Loss,
+    epsilon: float,
+    n_steps: int,
+) -> tuple[Ints, Floats]:
+    """Move f in place, and return the term and the fit of each step taken.
+
+    The rows of Z are the terms, centred and of unit length.
+    """
+    n = len(y)
+    terms, fits = np.empty(n_steps, np.int64), np.empty((n_steps, n))
+    for k in range(n_steps):
+        u = pseudo_residuals(loss, y, f)
+        scores = (Z @ u) ** 2
+        if u @ u <= n * loss.floor or scores.max() <= CONVERGED * (u @ u):
+            return terms[:k], fits[:k]
+        j = terms[k] = least_used(scores, variables, uses, epsilon)
+        uses[variables[j]] += 1
+        beta = line_search(loss, y, f, Z[j])
+        for t in range(n):
+            f[t] += beta * Z[j, t]
+        alpha = line_search(loss, y, f, np.ones(n))
+        for t in range(n):
+            fits[k, t] = f[t] = f[t] + alpha
+    return terms, fits
+
+
+class Booster:
+    """MGB's state on one data set: the fit f, and each variable's count of uses."""
+
+    def __init__(
+        self, dictionary: Dictionary, y: Floats, loss: Loss, f: Floats, epsilon: float
+    ) -> None:
+        self.dictionary, self.y, self.epsilon = dictionary, y, epsilon
+        self.loss, self.f = loss, f.copy()
+        self.uses = np.zeros(dictionary.X.shape[1], dtype=np.int64)
+
+    def _scores(self, fits: Floats) -> Floats:
+        U = np.array([pseudo_residuals(self.loss, self.y, f) for f in fits])
+        return self.dictionary.correlations(U) ** 2
+
+    def _among(
+        self, terms: Ints, f: Floats, uses: Ints, batch: int
+    ) -> Iterator[tuple[Ints, Floats]]:
+        Z = np.ascontiguousarray(self.dictionary.take(terms).T)
+        variables = self.dictionary.variables[terms]
+        while True:
+            picks, fits = mgb_steps(
+                Z, variables, uses, self.y, f, self.loss, self.epsilon, batch
+            )
+            yield terms[picks], fits
+
+    def stage_one(self) -> Iterator[int]:
+        """Step over the whole dictionary until convergence, and yield each term.
+
+        A pass over a large dictionary is dear. So the next steps are guessed on a
+        shortlist, all checked in one pass, and kept as far as they were right.
+        """
+        variables, listed = self.dictionary.variables, self.dictionary.shortlist_size
+        scores = promise = self._scores(self.f[None])[0]
+        while True:
+            f, uses = self.f.copy(), self.uses.copy()
+            first = least_used(scores, variables, uses, self.epsilon)
+            terms, fits = next(self._among(np.array([first]), f, uses, 1))
+            if len(terms) == 0:
+                return
+            if listed >= BATCH:
+                promise = np.maximum(scores, promise / 2)
+                shortlist = np.sort(np.argpartition(promise, -listed)[-listed:])
+                guesses, after = next(self._among(shortlist, f, uses, BATCH - 1))
+                terms, fits = np.append(terms, guesses), np.vstack([fits, after])
+            for j, f, later in zip(terms, fits, self._scores(fits), strict=True):
+                if j != least_used(scores, variables, self.uses, self.epsilon):
+                    break
+                self.f, scores = f, later
+                self.uses[variables[j]] += 1
+                yield int(j)
+
+    def stage_two(self, terms: Ints, max_steps: int) -> None:
+        """Step among these terms alone, until convergence or for `max_steps`."""
+        batches = self._among(terms, self.f, self.uses, BATCH)
+        for _ in range(0, max_steps, BATCH):
+            if len(next(batches)[0]) < BATCH:
+                return
