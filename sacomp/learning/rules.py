@@ -7,6 +7,7 @@ Scores may be infinite, but not NaN.
 import math
 
 from sacomp._compile import Floats, kernel
+from sacomp.simulation.gains import Schedule, tabulate
 
 
 @kernel
@@ -46,3 +47,11 @@ def upper_confidence(
     for k in range(len(means)):
         bounds[k] = means[k] + math.sqrt(level / counts[k]) if counts[k] else math.inf
     return greedy(bounds, u)
+
+
+def tabulate_epsilon(epsilon: Schedule, n: Floats) -> Floats:
+    """The chance of exploring at each step number, checked."""
+    chances = tabulate(epsilon, n, "chance epsilon")
+    if chances.max() > 1:
+        raise ValueError(f"epsilon must not exceed 1, but reaches {chances.max()}")
+    return chances

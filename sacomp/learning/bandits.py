@@ -1,0 +1,149 @@
+"""Multi-armed bandits under the greedy, epsilon-greedy and upper-confidence rules."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Literal
+
+import numpy as np
+from numpy.random import Generator
+from numpy.typing import ArrayLike
+
+from sacomp._compile import Floats, Ints, RandomSource, kernel
+from sacomp._inputs import as_finite
+from sacomp.learning.rules import epsilon_greedy, tabulate_epsilon, upper_confidence
+from sacomp.learning.runs import as_sigma, run
+from sacomp.simulation.gains import Schedule, tabulate
+from sacomp.simulation.paths import Record
+
+
+@dataclass(frozen=True)
+class Plays:
+    """What `play_bandit` recorded, after each of the numbers of plays in `n`.
+
+    Attributes
+    ----------
+    n : ndarray of shape (checkpoints,)
+    pulls : ndarray of shape (paths, checkpoints, arms)
+        How often each arm has been played.
+    means : ndarray of shape (paths, checkpoints, arms)
+        Each arm's average reward; NaN before its first pull.
+    regret : ndarray of shape (paths, checkpoints)
+        The sum over the plays of the best true mean less that of the arm played.
+    """
+
+    n: Ints
+    pulls: Ints
+    means: Floats
+    regret: Floats
+
+
+@kernel
+def learn(means: Floats, pulls: Floats, arm: int, reward: float) -> None:
+    pulls[arm] += 1
+    if pulls[arm] == 1:
+        means[arm] = reward
+    else:
+        means[arm] += (reward - means[arm]) / pulls[arm]
+
+
+@kernel
+def _play(
+    paths: Floats,
+    values: Floats,
+    rng: Generator,
+    truth: Floats,
+    sigma: float,
+    bernoulli: bool,
+    confident: bool,
+) -> None:
+    """A row of `paths` holds the means, infinite at first, and then the pulls."""
+    tables, bounds = paths.reshape(len(paths), 2, -1), np.empty(len(truth))
+    for value in values:
+        for r in range(len(paths)):
+            means, pulls, u = tables[r, 0], tables[r, 1], rng.random()
+            if confident:
+                arm = upper_confidence(means, pulls, 2 * sigma**2 * value, bounds, u)
+            else:
+                arm = epsilon_greedy(means, value, u)
+            if bernoulli:
+                reward = 1.0 if rng.random() < truth[arm] else 0.0
+            else:
+                reward = truth[arm] + sigma * rng.standard_normal()
+            learn(means, pulls, arm, reward)
+
+
+def play_bandit(
+    means: ArrayLike,
+    n_steps: int,
+    n_paths: int = 1,
+    *,
+    rule: Literal["ucb", "epsilon-greedy", "greedy"] = "ucb",
+    sigma: float | None = None,
+    bernoulli: bool = False,
+    epsilon: Schedule | None = None,
+    level: Schedule | None = None,
+    record: Record = "log",
+    rng: RandomSource = None,
+) -> Plays:
+    """Play independent copies of a bandit whose arms have these true means.
+
+    Every rule prefers an untried arm, and breaks ties at random.
+
+    Parameters
+    ----------
+    means : array of shape (arms,)
+        The mean rewards, which the rule does not know.
+    n_steps, n_paths : int
+        The number of plays, and of independent runs.
+    rule : {"ucb", "epsilon-greedy", "greedy"}
+        "ucb" plays the highest ``average + sigma * sqrt(2 * level / pulls)``.
+    sigma : float
+        The standard deviation of the normal rewards: by default 1. With `bernoulli`
+        it only sets the width of the bounds, and is 1/2 by default.
+    bernoulli : bool
+        Rewards are 0 or 1.
+    epsilon : schedule
+        For "epsilon-greedy", the chance of a random arm at play n: by default 0.1.
+    level : schedule
+        For "ucb": by default ``log(n)``.
+    record, rng
+        As for `simulate`.
+
+    Returns
+    -------
+    Plays
+
+    Examples
+    --------
+    >>> plays = play_bandit([1.0, 0.0], 1000, 500, rng=1)
+    >>> print(f"{plays.pulls[:, -1, 0].mean() / 1000:.0%} of plays on the best arm")
+    99% of plays on the best arm
+    """
+    truth = as_finite(means, "means")
+    if truth.ndim != 1 or truth.size == 0:
+        raise ValueError(f"means must be a vector, got shape {truth.shape}")
+    if bernoulli and not np.all((truth >= 0) & (truth <= 1)):
+        raise ValueError("the means of Bernoulli arms must lie between 0 and 1")
+    schedules = {
+        "ucb": partial(tabulate, np.log if level is None else level, name="level"),
+        "epsilon-greedy": partial(
+            tabulate_epsilon, 0.1 if epsilon is None else epsilon
+        ),
+        "greedy": np.zeros_like,
+    }
+    if rule not in schedules:
+        raise ValueError(f"rule must be one of {list(schedules)}, got {rule!r}")
+    if epsilon is not None and rule != "epsilon-greedy":
+        raise ValueError('epsilon needs rule="epsilon-greedy"')
+    if level is not None and rule != "ucb":
+        raise ValueError('level needs rule="ucb"')
+    sigma = (0.5 if bernoulli else 1.0) if sigma is None else as_sigma(sigma)
+
+    model = truth, sigma, bool(bernoulli), rule == "ucb"
+    first = np.repeat([np.inf, 0.0], len(truth))
+    n, states, _ = run(
+        _play, model, schedules[rule], first, n_steps, n_paths, record, rng, 0
+    )
+    averages, pulls = np.split(states, 2, axis=-1)
+    averages[pulls == 0] = np.nan
+    return Plays(n, pulls.astype(np.int64), averages, pulls @ (truth.max() - truth))

@@ -1,0 +1,278 @@
+"""Linear TD(0) and tabular Q-learning, on a given finite chain or decision process."""
+
+import warnings
+from functools import partial
+
+import numpy as np
+from numpy.random import Generator
+from numpy.typing import ArrayLike
+
+from sacomp._compile import Floats, RandomSource, kernel, simd_kernel
+from sacomp._inputs import as_count, as_finite
+from sacomp._markov import as_features, as_laws, as_process
+from sacomp.learning.rules import epsilon_greedy, tabulate_epsilon
+from sacomp.learning.runs import as_sigma, run
+from sacomp.simulation.gains import PowerGain, Schedule, tabulate
+from sacomp.simulation.paths import ESCAPE, DivergenceWarning, Paths, Record
+
+_Q_GAIN = PowerGain(power=0.6)
+
+
+@kernel
+def td_step(
+    w: Floats, phi: Floats, s: int, reward: float, t: int, discount: float, a_n: float
+) -> None:
+    surprise = reward  # on the move from state s to state t
+    for i in range(phi.shape[1]):
+        surprise += (discount * phi[t, i] - phi[s, i]) * w[i]
+    for i in range(phi.shape[1]):
+        w[i] += a_n * surprise * phi[s, i]
+
+
+@kernel
+def q_step(
+    Q: Floats, s: int, u: int, reward: float, t: int, discount: float, a: float
+) -> None:
+    best = Q[t, 0]  # action u has led from state s to state t
+    for v in range(1, Q.shape[1]):
+        best = max(best, Q[t, v])
+    Q[s, u] += a * (reward + discount * best - Q[s, u])
+
+
+@kernel
+def draw_state(cumulative: Floats, row: int, uniform: float) -> int:
+    """Invert a row of cumulative probabilities, by a bisection with no branch."""
+    state, size = 0, cumulative.shape[1]
+    while size > 1:
+        half = size // 2
+        state += half * (cumulative[row, state + half - 1] <= uniform)
+        size -= half
+    return state
+
+
+@simd_kernel
+def _play_td(
+    paths: Floats,
+    gains: Floats,
+    rng: Generator,
+    cumulative: Floats,
+    rewards: Floats,
+    phi: Floats,
+    discount: float,
+    sigma: float,
+) -> None:
+    """A row of `paths` holds the weights, and then the state."""
+    n_states, dim = phi.shape
+    redrawn = len(cumulative) > n_states  # a last row is the sampling law
+    for a_n in gains:
+        for r in range(len(paths)):
+            s = int(paths[r, dim])
+            if redrawn:
+                s = draw_state(cumulative, n_states, rng.random())
+            t = draw_state(cumulative, s, rng.random())
+            reward = rewards[s, t] + (sigma * rng.standard_normal() if sigma else 0.0)
+            td_step(paths[r], phi, s, reward, t, discount, a_n)
+            paths[r, dim] = t
+
+
+@kernel
+def _play_q(
+    paths: Floats,
+    epsilons: Floats,
+    rng: Generator,
+    cumulative: Floats,
+    rewards: Floats,
+    discount: float,
+    sigma: float,
+    gains: Floats,
+    law: tuple[float, float, float],
+) -> None:
+    """A row of `paths` holds Q, then the visits to each pair, and then the state."""
+    n_states, n_actions, _ = rewards.shape
+    size, (scale, power, offset) = n_states * n_actions, law
+    tables = paths.reshape(len(paths), 2 * n_states + 1, n_actions)
+    for epsilon in epsilons:
+        for r in range(len(paths)):
+            s = int(paths[r, 2 * size])
+            u = epsilon_greedy(tables[r, s], epsilon, rng.random())
+            t = draw_state(cumulative, s * n_actions + u, rng.random())
+            reward = rewards[s, u, t] + (
+                sigma * rng.standard_normal() if sigma else 0.0
+            )
+            k = int(tables[r, n_states + s, u])
+            a = gains[k] if k < len(gains) else scale / (k + 1 + offset) ** power
+            q_step(tables[r], s, u, reward, t, discount, a)
+            tables[r, n_states + s, u], paths[r, 2 * size] = k + 1, t
+
+
+def td_learning(
+    transitions: ArrayLike,
+    rewards: ArrayLike,
+    discount: float,
+    n_steps: int,
+    n_paths: int = 1,
+    *,
+    features: ArrayLike | None = None,
+    gain: Schedule | None = None,
+    w0: ArrayLike = 0.0,
+    start: int = 0,
+    sampling: ArrayLike | None = None,
+    sigma: float = 0.0,
+    record: Record = "log",
+    may_diverge: bool = False,
+    rng: RandomSource = None,
+) -> Paths:
+    """Learn the values of a Markov chain's states as ``features @ w``, by TD(0).
+
+    Parameters
+    ----------
+    transitions : array of shape (states, states)
+        Row s is the law of the state that follows s.
+    rewards : array of shape (states,) or (states, states)
+        The mean reward on leaving each state, or on each transition.
+    discount : float
+        From 0 up to, but not including, 1.
+    n_steps, n_paths : int
+        The length and the number of the paths.
+    features : array of shape (states,) or (states, dim)
+        By default each state has a weight of its own, which is its value.
+    gain : schedule
+        By default ``(states / (n + states))**0.6``, over the largest squared length
+        of a row of `features`.
+    w0 : float or array of shape (dim,)
+        The first weights.
+    start : int
+        The first state.
+    sampling : array of shape (states,)
+        Draw each step's state afresh from this law, in place of following the chain.
+        Unless it is the stationary law, the weights may diverge.
+    sigma : float
+        The standard deviation of normal noise in each reward.
+    record, may_diverge, rng
+        As for `simulate`.
+
+    Returns
+    -------
+    Paths
+        The weights as step n begins, with shape (paths, checkpoints, dim).
+
+    Examples
+    --------
+    >>> paths = td_learning([[0.9, 0.1], [0.2, 0.8]], [1, 0], 0.5, 10**5, 20, rng=1)
+    >>> paths.final.mean(axis=0).round(1)
+    array([1.8, 0.3])
+    """
+    laws, paid = as_process(transitions, rewards, discount, actions=False)
+    n_states = len(laws)
+    phi = as_features(features, n_states)
+    first = np.append(_filled(w0, "w0", phi.shape[1:]), _as_state(start, n_states))
+    if sampling is not None:
+        if np.shape(sampling) != (n_states,):
+            raise ValueError(f"sampling must have shape ({n_states},)")
+        laws = np.vstack([laws, as_laws(sampling, "sampling")])
+    if gain is None:
+        gain = PowerGain(n_states**0.6 / np.sum(phi**2, axis=1).max(), 0.6, n_states)
+    model = _cumulative(laws), paid, phi, float(discount), as_sigma(sigma)
+    gains = partial(tabulate, gain, name="gain")
+    n, w, final = run(_play_td, model, gains, first, n_steps, n_paths, record, rng, 1)
+
+    diverged = ~np.all(np.abs(final) < ESCAPE, axis=1)
+    if diverged.any() and not may_diverge:
+        warnings.warn(
+            f"{diverged.sum()} of {len(final)} paths diverged; see Paths.diverged. "
+            "Try smaller gains, and follow the chain in place of sampling.",
+            DivergenceWarning,
+            stacklevel=2,
+        )
+    return Paths(n, w[..., :-1], final[:, :-1], diverged)
+
+
+def q_learning(
+    transitions: ArrayLike,
+    rewards: ArrayLike,
+    discount: float,
+    n_steps: int,
+    n_paths: int = 1,
+    *,
+    epsilon: Schedule = 1.0,
+    gain: PowerGain | float = _Q_GAIN,
+    q0: ArrayLike = 0.0,
+    start: int = 0,
+    sigma: float = 0.0,
+    record: Record = "log",
+    rng: RandomSource = None,
+) -> Paths:
+    """Learn the optimal value of each action in each state, by Q-learning.
+
+    Parameters
+    ----------
+    transitions : array of shape (states, actions, states)
+        The law of the next state, for each state and action.
+    rewards : array of shape (states, actions) or (states, actions, states)
+        The mean rewards.
+    epsilon : schedule
+        The chance of a random action at step n; otherwise the action is greedy.
+    gain : PowerGain or float
+        The step at the k-th visit to a state and action: by default ``k**-0.6``.
+        It must not exceed 1.
+    q0 : float or array of shape (states, actions)
+        The first table.
+    discount, n_steps, n_paths, start, sigma, record, rng
+        As for `td_learning`.
+
+    Returns
+    -------
+    Paths
+        The table as step n begins, with shape (paths, checkpoints, states, actions).
+        ``paths["visits"]`` counts the updates behind each entry; an entry with few
+        has learnt little.
+
+    Examples
+    --------
+    >>> moves = [[[0.8, 0.2], [0.2, 0.8]]] * 2
+    >>> paths = q_learning(moves, [[0.4, 0.1], [1.4, 1.1]], 0.9, 10**5, 20, rng=1)
+    >>> paths.final.mean(axis=0).round(1)
+    array([[8. , 8.2],
+           [9. , 9.2]])
+    """
+    laws, paid = as_process(transitions, rewards, discount, actions=True)
+    n_states, n_actions = shape = laws.shape[:2]
+    if not isinstance(gain, PowerGain):
+        if callable(gain):
+            raise TypeError(f"gain must be a PowerGain or a number, got {gain!r}")
+        gain = PowerGain(gain, power=0)
+    # A power costs as much as the rest of a step, so the early gains are tabulated.
+    gains = gain(np.arange(1, min(as_count(n_steps, "n_steps"), 2**18) + 1))
+    if not (0 < gains[0] <= 1 + 1e-12 and gain.power >= 0):
+        raise ValueError(f"the gain must lie in (0, 1] and not grow, got {gain}")
+    law = float(gain.scale), float(gain.power), float(gain.offset)
+    model = _cumulative(laws), paid, float(discount), as_sigma(sigma), gains, law
+
+    first = np.zeros((2 * n_states + 1, n_actions))
+    first[:n_states], first[-1] = _filled(q0, "q0", shape), _as_state(start, n_states)
+    epsilons = partial(tabulate_epsilon, epsilon)
+    n, tables, final = run(
+        _play_q, model, epsilons, first.ravel(), n_steps, n_paths, record, rng, 1
+    )
+    tables = tables.reshape(len(final), len(n), *first.shape)
+    Q, visits = tables[:, :, :n_states], tables[:, :, n_states:-1]
+    final = final.reshape(-1, *first.shape)[:, :n_states]
+    return Paths(n, Q, final, ~np.isfinite(final).all(axis=(1, 2)), {"visits": visits})
+
+
+def _cumulative(laws: Floats) -> Floats:
+    sums = np.cumsum(laws.reshape(-1, laws.shape[-1]), axis=1)
+    return sums / sums[:, -1:]  # exactly 1, so no draw reaches a state of chance 0
+
+
+def _filled(values: ArrayLike, name: str, shape: tuple[int, ...]) -> Floats:
+    array = as_finite(values, name)
+    if array.shape not in ((), shape):
+        raise ValueError(f"{name} must be a number or have shape {shape}")
+    return np.broadcast_to(array, shape)
+
+
+def _as_state(start: int, n_states: int) -> int:
+    if as_count(start, "start", least=0) >= n_states:
+        raise ValueError(f"start must be a state from 0 to {n_states - 1}, got {start}")
+    return int(start)

@@ -1,0 +1,245 @@
+"""`spsa`: minimise a noisy function with nothing to tune."""
+
+import contextlib
+import inspect
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.optimize import OptimizeResult
+
+from sacomp._compile import Floats, RandomSource
+from sacomp._inputs import as_box, as_count, as_finite
+from sacomp.optimize.objective import REPEATS, Objective
+from sacomp.optimize.spsa_axes import measure_axes
+from sacomp.optimize.spsa_search import STEPS, Search
+from sacomp.simulation.paths import require_memory
+from sacomp.simulation.streams import block_streams
+
+_WIDE = 4.0
+
+
+def spsa(
+    fun: Callable[..., Any],
+    x0: ArrayLike,
+    args: tuple = (),
+    *,
+    bounds: Any = None,
+    maxfev: int = 2000,
+    scale: ArrayLike | None = None,
+    second_order: bool = False,
+    rng: RandomSource = None,
+    callback: Callable[..., Any] | None = None,
+    jac: Any = None,
+    hess: Any = None,
+    hessp: Any = None,
+    constraints: Any = (),
+) -> OptimizeResult:
+    """Find a local minimum of a function whose values are noisy.
+
+    The gains come from the curvature and the noise that the search measures, so any
+    units will do, for the function and for each coordinate. The function also works
+    as ``scipy.optimize.minimize(fun, x0, method=spsa, options={"maxfev": 5000})``.
+
+    Parameters
+    ----------
+    fun : callable
+        ``fun(x, *args)`` returns one number for a vector x. A NaN or an infinity
+        counts as a failure, and the search backs away from it.
+    x0 : array of shape (dim,)
+        The start. It is moved into the bounds if it lies outside.
+    args : tuple
+        Further arguments for `fun`.
+    bounds : (low, high), one such pair for each coordinate, or scipy's Bounds
+        `fun` is never called outside them. None stands for no limit.
+    maxfev : int
+        The most calls of `fun`, at least 100. All but a few are used.
+    scale : float or array of shape (dim,)
+        A typical distance in each coordinate. By default it is measured, which takes
+        up to a quarter of the calls and needs some ``30 * dim`` of them in all.
+    second_order : bool
+        Also learn the Hessian. This pays in a narrow valley that runs across the
+        axes, given some ``100 * dim**2`` calls.
+    rng : int or numpy.random.Generator
+        The source of the probes' random signs.
+    callback : callable
+        Called after every ten steps, as ``callback(x)`` or, as in SciPy, as
+        ``callback(intermediate_result)``. Raising ``StopIteration`` ends the search.
+    jac, hess, hessp, constraints
+        For ``minimize``. Derivatives are not used, and constraints are refused.
+
+    Returns
+    -------
+    scipy.optimize.OptimizeResult
+        ``x`` is the answer, ``fun`` the mean of ten fresh values there, and
+        ``fun_error`` its standard error. ``nfev`` counts every call, ``nfail`` those
+        that failed, and ``nit`` the steps. ``success`` says that the values have
+        stopped falling, that the function curves upwards, and that a last look around
+        found no lower point. If not, ``message`` says why.
+
+    Notes
+    -----
+    A fall that the noise hides cannot be seen. In a very narrow valley that runs
+    across the axes, a success may therefore lie far along the floor from the minimum.
+
+    Examples
+    --------
+    >>> noise = np.random.default_rng(0)
+    >>> def cost(x):
+    ...     return (x[0] - 3) ** 2 + (x[1] / 100 - 2) ** 2 + 0.01 * noise.normal()
+    >>> result = spsa(cost, [0, 0], rng=1)
+    >>> print(result.success, result.x.round())
+    True [  3. 200.]
+    """
+    if constraints:
+        raise ValueError("spsa takes bounds, but no other constraints")
+    x = np.atleast_1d(as_finite(x0, "x0"))
+    if x.ndim != 1 or x.size == 0:
+        raise ValueError(f"x0 must be a vector, got shape {x.shape}")
+    box = as_box((None, None) if bounds is None else bounds, len(x))
+    x, maxfev = (
+        as_finite(x.clip(*box), "x0 within bounds"),
+        as_count(maxfev, "maxfev", 100),
+    )
+    objective, report = Objective(fun, args), _reporter(callback)
+    require_memory(6 * len(x) ** 2 if second_order else 0)
+    [(_, stream)] = block_streams(rng, 1, 1)
+    search = Search(
+        objective, x, _first_probe(x, box, scale), box, second_order, stream
+    )
+    if all(objective(x) == np.inf for _ in range(REPEATS)):
+        raise ValueError("the objective is NaN or infinite at x0; start elsewhere")
+
+    looks = min(4 * len(x) + 4, maxfev // 20, 100)
+    nit, doubt = 0, None
+    for leader in _blocks(search, maxfev - looks - 2 * REPEATS, scale is None):
+        nit += STEPS
+        try:
+            report(leader, nit)
+        except StopIteration:
+            search, doubt = leader, "the callback stopped the search"
+            break
+    x = search.point()
+    value, error = objective.estimate(x)
+    doubt = doubt or _trend(search) or _look(search, value, error, looks)
+    return OptimizeResult(
+        x=x,
+        fun=value,
+        fun_error=error,
+        success=doubt is None,
+        message=doubt or "no further fall can be seen",
+        nit=nit,
+        nfev=objective.nfev,
+        nfail=objective.nfail,
+    )
+
+
+def _first_probe(x: Floats, box: tuple[Floats, Floats], scale: Any) -> Floats:
+    """A tenth of the scale, or else of the box, or else of the start."""
+    if scale is None:
+        span = box[1] - box[0]
+        return np.where((span > 0) & (span < np.inf), span, abs(x) + (x == 0)) / 10
+    scale = as_finite(scale, "scale")
+    if scale.shape not in ((), x.shape) or np.any(scale <= 0):
+        raise ValueError(f"scale must be one positive number, or {len(x)} of them")
+    return np.full(x.shape, scale / 10)
+
+
+def _reporter(callback: Callable[..., Any] | None) -> Callable[[Search, int], Any]:
+    """Call back in whichever of SciPy's two ways the callback's signature asks for."""
+    if callback is None:
+        return lambda search, nit: None
+    names = []
+    with contextlib.suppress(ValueError):  # some built-in functions have no signature
+        names = list(inspect.signature(callback).parameters)
+    if names != ["intermediate_result"]:
+        return lambda search, nit: callback(search.point())
+    return lambda search, nit: callback(
+        intermediate_result=OptimizeResult(
+            x=search.point(),
+            fun=search.history[-1][0] if search.history else np.inf,
+            nit=nit,
+            nfev=search.objective.nfev,
+        )
+    )
+
+
+def _blocks(search: Search, budget: int, survey: bool) -> Iterator[Search]:
+    """Spend the budget, and after each block yield the search that ran it."""
+    objective = search.objective
+
+    def run(runner: Search, share: float) -> Iterator[Search]:
+        while objective.nfev + runner.cost <= share * budget:
+            runner.run_block()
+            yield runner
+
+    def measure(share: float) -> Floats:
+        guess = search.c * search.scale
+        return measure_axes(
+            objective, search.point(), guess, search.box, share * budget
+        )
+
+    if survey:
+        search.scale = measure(0.25)
+        for share in (0.12, 0.35) if search.basis is None else ():
+            yield from run(search, share)
+            widths = measure(0.06)
+            search.scale = widths / np.median(widths / search.scale)
+    yield from run(search, 0.7)
+
+    # Longer probes cut the noise, but add a bias that grows with their square.
+    room = np.minimum(search.answer - search.box[0], search.box[1] - search.answer)
+    fits = np.all((_WIDE + 1) * search.spread * search.c * search.scale < room)
+    if fits and not objective.nfail and not _trend(search):
+        wide = search.widened(_WIDE)
+        for _ in run(wide, 1.0):
+            yield wide
+            if objective.nfail or wide.bend < 1.5 * _WIDE * search.bend:
+                break  # the function is no bowl at this width
+        else:
+            # Trust the wide answer if the two agree; if not, extrapolate to width 0.
+            gap = wide.answer - search.answer
+            size = np.sum((gap / search.scale) ** 2)
+            bias = 1 - 2 * search.variance / size if size > 2 * search.variance else 0
+            search.answer = wide.answer - bias * gap / (1 - _WIDE**-2)
+    yield from run(search, 1.0)
+
+
+def _trend(search: Search) -> str | None:
+    """What the last blocks say against a minimum, if anything."""
+    quarter = len(search.history) // 4
+    if quarter < 2:
+        return "too few steps gave values to judge by; raise maxfev"
+    values, bends, noises = np.array(search.history).T
+    x, late = search.point(), values[-2 * quarter :]
+    before, now = np.median(late.reshape(2, -1), axis=1)
+    # The standard error of that fall, from second differences, which ignore a trend.
+    error = 1.07 * np.median(abs(np.diff(late, 2))) / np.sqrt(quarter)
+    vanished = abs(now) < min(1e-2 * abs(before), 1e-12 * abs(values[0]))
+    if np.all((x == search.box[0]) | (x == search.box[1])):
+        return None  # a corner needs no curvature
+    if before - now > max(4 * error, 1e-13 * abs(now)) and not vanished:
+        return "the values are still falling; raise maxfev, unless there is no minimum"
+    if np.median((bends - 2.5 * noises / np.sqrt(quarter))[-2 * quarter :]) <= 0:
+        return "the function does not curve upwards by more than its noise"
+    return None
+
+
+def _look(search: Search, value: float, error: float, looks: int) -> str | None:
+    """Look for a lower point: further along the path, and then along the axes."""
+    if error == np.inf:
+        return "the function fails at the answer"
+    x, objective = search.point(), search.objective
+    drift = x - search.waypoints[0].clip(*search.box)
+    axes = search.rng.permutation(len(x))[: looks // 2]
+    moves = np.zeros((len(axes), len(x)))
+    moves[range(len(axes)), axes] = search.c * search.scale[axes] * np.sqrt(len(x))
+    along = [k * drift for k in (2, 8, 32, 512)]
+    across = [k * moves for k in (2, -2, 32, -32)]
+    points = (x + np.vstack(along + across)[:looks]).clip(*search.box)
+    # The best of many is lucky, so it is measured again.
+    lower, spread = objective.estimate(points[np.argmin(objective.values(points))])
+    if value - lower > max(5 * np.hypot(error, spread), 1e-12 * abs(value)):
+        return "the search stalled, and there are lower points nearby"
+    return None
