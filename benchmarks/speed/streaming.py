@@ -1,0 +1,67 @@
+"""Averaged SGD beside scikit-learn, and the streaming quantile beside river."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+from river import stats
+from sklearn.linear_model import SGDRegressor
+
+from benchmarks.timing import Job
+from sacomp import AveragedSGDRegressor, StreamingQuantile
+
+
+def regression(n: int, p: int, shuffle: bool = True) -> Job:
+    rng = np.random.default_rng(n)
+    X, coef = rng.standard_normal((n, p)), rng.standard_normal(p)
+    y = X @ coef + rng.standard_normal(n)
+    method = "fit" if shuffle else "partial_fit"
+
+    def ours() -> Any:
+        model = getattr(AveragedSGDRegressor(random_state=0), method)(X, y)
+        return model.conf_int()[1:].mean(axis=1)
+
+    def theirs() -> Any:
+        model = SGDRegressor(
+            penalty=None, average=True, max_iter=1, tol=None, shuffle=shuffle
+        )
+        return getattr(model.set_params(random_state=0), method)(X, y).coef_
+
+    def as_accurate(a: Any, b: Any) -> Any:
+        return np.linalg.norm(a - coef) < 1.2 * np.linalg.norm(b - coef)
+
+    name = "averaged SGD with intervals" + ", rows in given order" * (not shuffle)
+    size, target = f"{n:,} x {p}", 2 if shuffle else None
+    return Job(name, size, "scikit-learn", ours, theirs, as_accurate, target)
+
+
+def quantile(n: int, q: float, singly: bool = False) -> Job:
+    array = np.random.default_rng(n).lognormal(size=n)
+    numbers = array.tolist()
+
+    def feed(make: Any, pieces: Any) -> Any:
+        estimator = make(q)
+        update = estimator.update
+        for piece in pieces:
+            update(piece)
+        return estimator.get() if make is stats.Quantile else estimator.value
+
+    def near_rank(*estimates: float) -> bool:
+        reach = 3 * np.sqrt(q * (1 - q) / n)
+        return all(abs(np.mean(array <= x) - q) < reach for x in estimates)
+
+    ours = partial(feed, StreamingQuantile, numbers if singly else [array])
+    theirs = partial(feed, stats.Quantile, numbers)
+    name = "StreamingQuantile, " + ("one value a call" if singly else "arrays")
+    size, target = f"{n:,} values, q = {q}", None if singly else 4
+    return Job(name, size, "river", ours, theirs, near_rank, target)
+
+
+def jobs() -> Iterator[Job]:
+    for n, p in (10_000, 20), (1_000_000, 20), (200_000, 7), (100_000, 100):
+        yield regression(n, p)
+    yield regression(1_000_000, 20, shuffle=False)
+    for n, q in (10_000, 0.5), (1_000_000, 0.9), (150_000, 0.99):
+        yield quantile(n, q)
+    yield quantile(20_000, 0.5, singly=True)

@@ -1,0 +1,243 @@
+"""Confidence intervals for the root, kept online beside the average of the iterates."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import integrate, optimize, special
+
+from sacomp._compile import Floats, Ints, kernel
+from sacomp._inputs import as_count, as_finite
+from sacomp.simulation.recursion import State
+from sacomp.simulation.trackers import Tracker
+
+
+@dataclass(frozen=True, kw_only=True)
+class Interval(Tracker):
+    """What the three intervals share.
+
+    Row 0 of the sums counts the terms, and the next `dim` rows hold their mean.
+    Squares are summed about running means, so that a root far from 0 costs no digits.
+    """
+
+    level: float = 0.95
+    first: int | None = None
+
+    def __post_init__(self) -> None:
+        if not 0 < self.level < 1:
+            raise ValueError(f"level must lie between 0 and 1, got {self.level}")
+        if self.first is not None:
+            as_count(self.first, "first")
+
+    def rows(self, dim: int, state: State) -> int:
+        return 1 + 3 * dim
+
+    def constants(self, dim: int, n_steps: int, state: State) -> tuple:
+        return (int(self.first or n_steps // 10 + 1),)
+
+    def mean_and_reach(self, m: Floats, sums: Floats) -> tuple[Floats, Floats]:
+        """The centre and half-width, from the count and the other rows."""
+        raise NotImplementedError
+
+    def finish(self, sums: Floats, n: Ints, scalar: bool) -> Floats:
+        m = np.where(sums[..., :1] >= 2, sums[..., :1], np.nan)
+        mean, reach = self.mean_and_reach(m, sums[..., 1:])
+        limits = np.stack([mean - reach, mean + reach], axis=-1)
+        return limits[..., 0, :] if scalar else limits
+
+
+@kernel
+def add_plug_in(
+    sums: Floats, x: Floats, y: Floats, n: int, a_n: float, first: int
+) -> None:
+    if y.size != x.size:
+        raise ValueError("PlugIn needs one response for each coordinate of x")
+    (dim, paths), k = x.shape, n - first + 1
+    if k < 1:
+        return
+    Y, x_bar, Y_bar = y.reshape(x.shape), sums[1:], sums[1 + dim :]
+    products = sums[1 + 2 * dim :]
+    sums[0] = k
+    for i in range(dim):
+        for j in range(dim):
+            for r in range(paths):
+                product = (Y[i, r] - Y_bar[i, r]) * (Y[j, r] - Y_bar[j, r])
+                products[i * dim + j, r] += (1 - 1 / k) * product
+    for i in range(dim):
+        for r in range(paths):
+            x_bar[i, r] += (x[i, r] - x_bar[i, r]) / k
+            Y_bar[i, r] += (Y[i, r] - Y_bar[i, r]) / k
+
+
+@dataclass(frozen=True)
+class PlugIn(Interval):
+    """The normal interval with covariance ``inv(A) S inv(A).T / m``.
+
+    S is the covariance of the m responses seen, and A is the `slope`. This is the
+    shortest of the three intervals, but is wrong if the noise is correlated in time.
+
+    Parameters
+    ----------
+    slope : float, array of shape (dim, dim), or callable
+        The derivative of the mean response at the root; for SGD, the Hessian of the
+        risk. A function of x is evaluated at the average.
+    level : float
+        The coverage aimed at.
+    first : int, optional
+        The first step to use. By default the first tenth of the run is dropped.
+    """
+
+    slope: ArrayLike | Callable[..., ArrayLike]
+    update = staticmethod(add_plug_in)
+
+    def _inverse(self, x: Floats) -> Floats:
+        given = self.slope
+        if callable(given):
+            given = given(x if len(x) > 1 else x[0])
+        A = as_finite(given, "slope")
+        A = A * np.eye(len(x)) if A.ndim == 0 else A
+        if A.shape != (len(x), len(x)) or np.linalg.slogdet(A).sign == 0:
+            raise ValueError(f"slope must be an invertible {len(x)} by {len(x)} matrix")
+        return np.linalg.inv(A).astype(float)
+
+    def rows(self, dim: int, state: State) -> int:
+        if not callable(self.slope):
+            self._inverse(np.zeros(dim))  # refuse a bad one before the run
+        return 1 + 2 * dim + dim**2
+
+    def mean_and_reach(self, m: Floats, sums: Floats) -> tuple[Floats, Floats]:
+        dim = int(np.sqrt(sums.shape[-1]))  # there are 2 dim + dim**2 rows
+        mean = sums[..., :dim]
+        products = sums[..., 2 * dim :].reshape(*mean.shape, dim)
+        if callable(self.slope):
+            inverse = np.full(products.shape, np.nan)
+            usable = np.isfinite(m * mean).all(axis=-1)
+            for index in zip(*np.nonzero(usable), strict=True):
+                inverse[index] = self._inverse(mean[index])
+        else:
+            inverse = self._inverse(np.zeros(dim))
+        variance = np.sum((inverse @ products) * inverse, axis=-1) / (m * (m - 1))
+        return mean, special.ndtri((1 + self.level) / 2) * np.sqrt(variance)
+
+
+@kernel
+def add_batch_means(
+    sums: Floats, x: Floats, y: Floats, n: int, a_n: float, first: int, size: int
+) -> None:
+    if n < first:
+        return
+    (dim, paths), (b, rest) = x.shape, divmod(n - first + 1, size)
+    mean, squares, batch = sums[1:], sums[1 + dim :], sums[1 + 2 * dim :]
+    for i in range(dim):
+        for r in range(paths):
+            batch[i, r] += x[i, r] - mean[i, r]
+    if rest == 0:  # batch number b is complete
+        sums[0] = b
+        for i in range(dim):
+            for r in range(paths):
+                gap = batch[i, r] / size
+                squares[i, r] += (1 - 1 / b) * gap**2
+                mean[i, r] += gap / b
+                batch[i, r] = 0.0
+
+
+@dataclass(frozen=True)
+class BatchMeans(Interval):
+    """Student's interval from the means of equal batches of iterates.
+
+    The last batch ends with the run, and an earlier checkpoint uses the batches that
+    are complete. A batch must be much longer than 1/(a_n beta), the iterates' memory.
+
+    Parameters
+    ----------
+    batches : int
+        The number of batches.
+    level, first
+        As for `PlugIn`.
+    """
+
+    batches: int = 10
+    update = staticmethod(add_batch_means)
+
+    def constants(self, dim: int, n_steps: int, state: State) -> tuple:
+        (first,) = super().constants(dim, n_steps, state)
+        batches = as_count(self.batches, "batches", least=2)
+        size = (n_steps - first + 1) // batches
+        if size < 1:
+            raise ValueError(f"steps {first} to {n_steps} make no {batches} batches")
+        return n_steps - batches * size + 1, size
+
+    def mean_and_reach(self, m: Floats, sums: Floats) -> tuple[Floats, Floats]:
+        mean, squares, _ = np.split(sums, 3, axis=-1)
+        t = special.stdtrit(m[:1] - 1, (1 + self.level) / 2)  # all paths share m
+        return mean, t * np.sqrt(squares / (m * (m - 1)))
+
+
+@kernel
+def add_random_scaling(
+    sums: Floats, x: Floats, y: Floats, n: int, a_n: float, first: int
+) -> None:
+    (dim, paths), k = x.shape, n - first + 1
+    if k < 1:
+        return
+    # The averages so far, weighted by k**2, have this centre and sum of squares.
+    mean, centre, squares = sums[1:], sums[1 + dim :], sums[1 + 2 * dim :]
+    share = 6 * k / ((k + 1) * (2 * k + 1.0))  # k**2 / (1 + 4 + ... + k**2)
+    sums[0] = k
+    for i in range(dim):
+        for r in range(paths):
+            mean[i, r] += (x[i, r] - mean[i, r]) / k
+            gap = mean[i, r] - centre[i, r]
+            squares[i, r] += (1 - share) * (k * gap) ** 2
+            centre[i, r] += share * gap
+
+
+def random_scaling_tail(c: float) -> float:
+    """The chance that the random-scaling pivot exceeds c in size, in the limit.
+
+    >>> round(random_scaling_tail(6.747), 4)
+    0.05
+    """
+
+    def integrand(w: float) -> float:
+        u = c / np.sin(w)  # sqrt(u / sinh u), in a form that cannot overflow
+        return np.exp(-u / 2) / np.sqrt(special.exprel(-2 * u))
+
+    return 2 / np.pi * integrate.quad(integrand, 0, np.pi / 2, epsabs=0)[0]
+
+
+@dataclass(frozen=True)
+class RandomScaling(Interval):
+    """An interval scaled by how much the running average has wandered.
+
+    It needs no slope and no batch length, and allows noise that is correlated in time.
+
+    Parameters
+    ----------
+    level, first
+        As for `PlugIn`.
+
+    Examples
+    --------
+    >>> from sacomp import SGD, PowerGain, simulate
+    >>> def gradient(x, rng):
+    ...     return x - 2 + rng.normal()
+    >>> sgd, track = SGD(PowerGain(power=0.6)), {"interval": RandomScaling()}
+    >>> paths = simulate(sgd, gradient, 0.0, 10_000, track=track, rng=1)
+    >>> paths.at(10_000, "interval").round(3).tolist()
+    [[1.978, 2.001]]
+    """
+
+    update = staticmethod(add_random_scaling)
+
+    @property
+    def critical_value(self) -> float:
+        """The multiplier that takes the place of the normal quantile."""
+        return optimize.brentq(lambda c: random_scaling_tail(c) - 1 + self.level, 0, 99)
+
+    def mean_and_reach(self, m: Floats, sums: Floats) -> tuple[Floats, Floats]:
+        mean, centre, squares = np.split(sums, 3, axis=-1)
+        weight = m * (m + 1) * (2 * m + 1) / 6
+        V = (squares + weight * (centre - mean) ** 2) / m**2
+        return mean, self.critical_value * np.sqrt(V / m)
