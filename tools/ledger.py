@@ -35,11 +35,11 @@ def _chapters(source: Path) -> dict[str, list[dict[str, Any]]]:
     """Each chapter's checks, in the order of the table of contents."""
     contents = (source / "_toc.yml").read_text()
     chapters = {}
-    for path in notebooks.find(root=source):
+    for path in notebooks.chapters(source):
         notebook = notebooks.read(path)
         name = path.relative_to(source).with_suffix("").as_posix()
-        if checks := notebooks.checks(notebook):
-            chapters[name] = [c | {"place": place(notebook, c["id"])} for c in checks]
+        checks = notebooks.checks(notebook)
+        chapters[name] = [c | {"place": place(notebook, c["id"])} for c in checks]
     return {name: chapters[name] for name in sorted(chapters, key=contents.find)}
 
 

@@ -34,6 +34,10 @@ def find(names: Sequence[str] = (), root: Path = ROOT) -> list[Path]:
     return [paths[name] for name in names or paths]
 
 
+def chapters(root: Path = ROOT) -> list[Path]:
+    return [path for path in find(root=root) if path.parent.name != "reference"]
+
+
 def read(path: Path) -> NotebookNode:
     return nbformat.read(path, as_version=4)
 

@@ -8,7 +8,7 @@ import pytest
 from tools import ledger, mutants, notebooks
 
 NOTEBOOKS = {path: notebooks.read(path) for path in notebooks.find()}
-CHAPTERS = [path for path in NOTEBOOKS if path.parent.name != "reference"]
+CHAPTERS = notebooks.chapters()
 
 
 def each(paths):

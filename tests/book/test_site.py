@@ -78,7 +78,7 @@ def test_the_ledger_links_to_every_check(page):
     links = page.locator("table.ledger a").evaluate_all(
         "links => links.map(a => [a.pathname, a.hash])"
     )
-    stored = [notebooks.checks(notebooks.read(p)) for p in notebooks.find()]
+    stored = [notebooks.checks(notebooks.read(p)) for p in notebooks.chapters()]
     assert len(links) == sum(map(len, stored))
     for path, anchor in links:
         assert f'id="{anchor[1:]}"' in (SITE / path[1:]).read_text()
