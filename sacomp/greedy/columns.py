@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.linalg import norm
 
-from sacomp._compile import Floats, simd_kernel
+from sacomp._compile import Floats, kernel, simd_kernel
 
 TIE = 1e-10  # scores this close, relatively, are equal but for rounding
 
@@ -29,6 +29,7 @@ def shifted_sums(X: Floats, sums: Floats, squares: Floats) -> None:
                 squares[j] += d * d
 
 
+@kernel
 def first_best(scores: Floats) -> int:
     """The position of the largest score; ties go to the lowest."""
     return int((scores >= scores.max() * (1 - TIE)).argmax())
@@ -60,17 +61,44 @@ class Columns:
         self.norms[~varies] = 0.0
         self.scales = np.divide(1.0, self.norms, out=np.zeros(p), where=varies)
 
-    def take(self, j: ArrayLike) -> Floats:
+    def take(self, j: ArrayLike, rows: slice = slice(None)) -> Floats:
         """Column j, of shape (n,), or several columns as an (n, k) array."""
         j = np.asarray(j, dtype=np.intp)
-        return (self.X[:, j] - self.X[0, j] - self._shifts[j]) * self.scales[j]
+        Z = self.X[rows, j]  # indexing by an array makes a copy
+        Z -= self.X[0, j]
+        Z -= self._shifts[j]
+        Z *= self.scales[j]
+        return Z
 
     def scan(self, u: Floats) -> Floats:
         """The inner product of u with every column, in one pass over X.
 
         One vector u (n,) gives (p,); several, as the rows of (m, n), give (m, p).
         """
-        products = u @ self.X
-        products -= u.sum(axis=-1, keepdims=True) * self.means
+        # Centring u has the same effect as centring the columns.
+        products = (u - u.mean(axis=-1, keepdims=True)) @ self.X
         products *= self.scales
         return products
+
+    def compressed(self, y: Floats) -> tuple["Columns", Floats]:
+        """Columns and a centred y with the same inner products, in 2(p + 1) rows."""
+        R, step = np.empty((0, self.p + 1)), max(4 * self.p, 2048)
+        for start in range(0, self.n, step):
+            rows = slice(start, start + step)
+            block = np.column_stack([self.take(np.arange(self.p), rows), y[rows]])
+            R = np.linalg.qr(np.vstack([R, block]), mode="r")
+        mirrored = np.vstack([R, -R]) / np.sqrt(2)  # so that every mean is zero
+        return Columns(mirrored[:, :-1]), mirrored[:, -1].copy()
+
+    def count_distinct(self) -> int:
+        """The number of columns, less the constant ones and copies in any units."""
+        varies = self.norms > 0
+        if _count_sizes((self._shifts * self.scales)[varies]) == varies.sum():
+            return int(varies.sum())  # the first row already tells them apart
+        # Only copies have the same inner product with a vector that has no pattern.
+        return _count_sizes(self.scan(np.sin(np.arange(self.n) ** 2.0))[varies])
+
+
+def _count_sizes(values: Floats) -> int:
+    """How many of the absolute values differ by more than rounding."""
+    return int(np.count_nonzero(np.diff(np.sort(np.abs(values)), prepend=-1) > 1e-11))

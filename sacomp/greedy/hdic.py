@@ -8,6 +8,7 @@ from math import log, sqrt
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from scipy.special import betaincinv
 
 from sacomp._compile import Floats
 
@@ -48,6 +49,36 @@ def misfit(rss: ArrayLike, n: int) -> Floats:
 def along_path(misfits: ArrayLike, price: float) -> Floats:
     """HDIC of the nested models with 0, 1, 2, ... variables."""
     return np.asarray(misfits) + price * np.arange(np.size(misfits))
+
+
+def chance_gains(steps: int, n: int, p: int, chance: float) -> Floats:
+    """For each step, a fall in misfit that noise exceeds with at most this chance.
+
+    An irrelevant column multiplies RSS by a Beta((n - k - 1)/2, 1/2) variable at step
+    k, if the errors are normal, and there are p columns to try.
+    """
+    freedom = n - 1 - np.arange(1, steps + 1)
+    return -n * np.log(betaincinv(freedom / 2, 0.5, chance / max(p, 1)))
+
+
+def choose(misfits: ArrayLike, criterion: str, n: int, p: int) -> int:
+    """The number of steps to keep, out of at most n - 2: the first minimiser of HDIC.
+
+    HDIC's price rests on a large n. With few rows left, noise alone can pay it at
+    every step. So no step is priced below what noise gains half the time, or one time
+    in 20 where the aim is to find a few columns among many.
+    """
+    price = penalty(criterion, n, p)
+    chance = 0.05 if p > n / 2 and criterion != "hdaic" else 0.5
+    prices = np.maximum(price, chance_gains(np.size(misfits) - 1, n, p, chance))
+    return int(np.argmin(misfits + np.append(0.0, prices.cumsum())))
+
+
+def left_signal(misfits: ArrayLike, n_chosen: int, n: int, p: int) -> bool:
+    """Whether p > n and a long stretch of rejected steps gained more than noise."""
+    gains = -np.diff(misfits)
+    excess = (gains - chance_gains(len(gains), n, p, 0.5))[n_chosen:]
+    return bool(p > n and len(excess) >= 3 * WINDOW and excess.sum() > 0)
 
 
 def goes_on(misfits: Sequence[float], n: int, p: int) -> bool:
