@@ -59,8 +59,8 @@ def add_row(
             keep, take = past / pivot, w * z_j / pivot
             triangle[j, j] = pivot
             w *= keep
-        # Unsigned indices cannot wrap round, which lets the loop vectorise.
-        for k in range(np.uint64(j + 1), np.uint64(p + 1)):
+        for i in range(p - j):
+            k = np.uint64(p - i)  # from p down to j + 1; unsigned, so it vectorises
             u, z_k = triangle[j, k], z[k]
             triangle[j, k] = keep * u + take * z_k
             z[k] = z_k - z_j * u
@@ -77,7 +77,8 @@ def solve(triangle: Floats, coef: Floats) -> None:
     p = len(triangle) - 1
     for j in range(p - 1, -1, -1):
         value = triangle[j, p]
-        for k in range(p - 1, j, -1):
+        for i in range(1, p - j):
+            k = np.uint64(p - i)
             value -= triangle[j, k] * coef[k]
         coef[j] = value
 

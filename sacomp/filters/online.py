@@ -42,15 +42,17 @@ class OnlineRegressor(RegressorMixin, BaseEstimator):
 
     def _accept(self, X: Any, y: Any, reset: bool) -> tuple[Floats, Floats]:
         """Check a batch, start afresh if `reset`, and return it as float arrays."""
-        rows, responses = check_X_y(
-            X, y, dtype=np.float64, order="C", ensure_all_finite=False, estimator=self
-        )
+        form = {"dtype": np.float64, "order": "C", "ensure_all_finite": False}
+        if reset:  # validate_data would record the columns before they are accepted
+            rows, responses = check_X_y(X, y, estimator=self, **form)
+        else:
+            rows, responses = validate_data(self, X, y, reset=False, **form)
         responses = np.ascontiguousarray(responses, dtype=float)
         if not (usable(rows.reshape(-1), 0.0) and usable(responses, 0.0)):
             raise ValueError(_UNUSABLE)
         self._check_settings(rows.shape[1])
-        validate_data(self, X, reset=reset, y=y, skip_check_array=True)
         if reset:
+            validate_data(self, X, y, skip_check_array=True)
             self._start(rows.shape[1])
         return rows, responses
 
