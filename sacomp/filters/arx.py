@@ -1,0 +1,125 @@
+"""ARX(infinity): a linear system of unknown order, fitted by a growing one."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import ArrayLike
+
+from sacomp._compile import Floats
+from sacomp._inputs import as_count, as_finite
+
+_ROWS = 4096  # lagged rows are built this many at a time
+
+
+class ARX(NamedTuple):
+    """y[t] = constant + sum of A[i] @ y[t-1-i] + B[i] @ u[t-1-i] over i, plus noise.
+
+    A has the shape (order, outputs, outputs), and B (order, outputs, inputs).
+    """
+
+    A: Floats
+    B: Floats
+    constant: Floats
+
+
+def _columns(values: ArrayLike, name: str) -> Floats:
+    array = as_finite(values, name)
+    if array.ndim not in (1, 2) or array.size == 0:
+        raise ValueError(f"{name} must have shape (n,) or (n, k), got {array.shape}")
+    return array.reshape(len(array), -1)
+
+
+def fit_arx(
+    y: ArrayLike,
+    u: ArrayLike | None = None,
+    order: int | None = None,
+    *,
+    ridge: float = 1e-8,
+) -> ARX:
+    """Regress each output on the last `order` outputs and inputs, and a constant.
+
+    This is the ridge estimate of Guo, Huang and Hannan, but for two changes that make
+    it fit raw data: each series is standardised, and rows that lack a lag are left out.
+
+    Parameters
+    ----------
+    y : array of shape (n,) or (n, outputs)
+    u : array of shape (n,) or (n, inputs), optional
+    order : int, optional
+        By default 1.5 log n, rounded up, or less if that leaves under two rows for
+        each coefficient. It suits systems whose coefficients fall by a factor of
+        0.7 a lag, or faster; give a larger one for a longer memory.
+    ridge : float
+        The penalty, which keeps the equations solvable.
+
+    Examples
+    --------
+    >>> u = np.random.default_rng(0).standard_normal(1000)
+    >>> y = np.append(0, 2 * u[:-1])
+    >>> fit = fit_arx(y, u)
+    >>> len(fit.B), round(float(fit.B[0, 0, 0]), 3)
+    (11, 2.0)
+    """
+    y = _columns(y, "y")
+    u = np.empty((len(y), 0)) if u is None else _columns(u, "u")
+    if len(u) != len(y):
+        raise ValueError(f"u must have as many rows as y, {len(y)}, got {len(u)}")
+    if not 0 < ridge < np.inf:
+        raise ValueError(f"ridge must be positive, got {ridge!r}")
+    series = np.hstack([y, u])
+    (n, k), m = series.shape, y.shape[1]
+    if order is None:
+        order = max(1, min(int(np.ceil(1.5 * np.log(n))), n // (2 * k + 1)))
+    order = as_count(order, "order")
+    if n <= order * (k + 1) + 1:
+        raise ValueError(
+            f"order {order} needs over {order * (k + 1) + 1} rows, got {n}"
+        )
+    centre = series[0] + (series - series[0]).mean(axis=0)  # exact for a constant
+    scale = (series - centre).std(axis=0)
+    scale[scale == 0] = 1.0
+
+    # Row t holds the series at t + order, and then at each earlier lag.
+    windows = sliding_window_view((series - centre) / scale, (order + 1, k))[:, 0, ::-1]
+    mean = windows.mean(axis=0).ravel()
+    gram = np.zeros((len(mean), len(mean)))
+    for first in range(0, len(windows), _ROWS):
+        rows = windows[first : first + _ROWS].reshape(-1, len(mean)) - mean
+        gram += rows.T @ rows
+    beta = np.linalg.solve(gram[k:, k:] + ridge * np.eye(order * k), gram[k:, :m])
+
+    lags = beta.reshape(order, k, m).transpose(0, 2, 1) * scale[:m, None] / scale
+    means = centre + scale * mean.reshape(-1, k)
+    constant = means[0, :m] - np.einsum("imk,ik->m", lags, means[1:])
+    return ARX(lags[..., :m], lags[..., m:], constant)
+
+
+def transfer_error(
+    estimate: tuple[ArrayLike, ...], truth: tuple[ArrayLike, ...]
+) -> float:
+    """The H-infinity distance between two transfer functions G(z) = (A(z), B(z)).
+
+    Each argument begins with the coefficients (A, B), shaped as in ``ARX``; their
+    orders may differ. The result is the largest singular value of the difference on
+    the unit circle, found on a grid that is good to one part in 500.
+
+    >>> round(transfer_error(([[[0.5]]], [[[1.0]]]), ([[[0.2]]], [[[0.6]]])), 3)
+    0.5
+    """
+    ours, theirs = (
+        np.concatenate(
+            [as_finite(part, "a coefficient") for part in model[:2]], axis=-1
+        )
+        for model in (estimate, truth)
+    )
+    if ours.ndim != 3 or ours.shape[1:] != theirs.shape[1:]:
+        raise ValueError(
+            "both models need coefficients of shape (order, outputs, ...), with the "
+            f"same outputs and inputs, got {ours.shape} and {theirs.shape}"
+        )
+    gap = np.zeros((max(len(ours), len(theirs)), *ours.shape[1:]))
+    gap[: len(ours)] += ours
+    gap[: len(theirs)] -= theirs
+    on_circle = np.fft.rfft(gap, 32 * len(gap), axis=0)
+    return float(np.linalg.norm(on_circle, 2, axis=(1, 2)).max())

@@ -1,0 +1,160 @@
+"""One step of a plant under self-tuning control, for a block of paths.
+
+The regressor at time n is phi_n = (inputs, outputs, noise terms), each newest first,
+and theta' phi_n predicts y_{n+delay}. A noise term is minus a past prediction or,
+for Fuchs's rule, a residual as soon as its output is known.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from sacomp._compile import Floats, Ints, kernel
+from sacomp.filters.pseudolinear import (
+    add_rows,
+    divide_by_c,
+    gradient_step,
+    push,
+    subtract_prediction,
+    take_step,
+)
+
+LEAST_B1 = 0.1
+
+
+class Setting(NamedTuple):
+    """The plant and the rule, in units in which the guess of b_1 is 1."""
+
+    a: Floats
+    b: Floats
+    c: Floats  # with its leading 1
+    f: Floats  # F e is the noise that no input can cancel; F has `delay` terms
+    sigma: float
+    target: Floats
+    b1: float
+    nu: int  # the number of inputs in phi
+    nc: int  # and of noise terms
+    fixed: int  # 1 if b_1 is kept at its guess
+    residuals: bool
+    alpha: float  # 0 for least squares
+
+
+class Loop(NamedTuple):
+    """The state of a block of paths."""
+
+    live: Floats  # theta, then the rows named below: all that is recorded
+    phi: Floats  # phi[n % (delay + 1)] is phi_n, followed by its prediction
+    psi: Floats
+    prefilter: Floats
+    triangles: Floats
+    e: Floats
+
+
+REGRET, ENERGY, GAMMA, Y, U = range(-5, 0)
+
+
+@kernel
+def choose_input(theta: Floats, phi: Floats, aim: Floats, u: Floats) -> None:
+    """Solve theta' phi = aim for the input phi[0], and note the prediction."""
+    subtract_prediction(aim, theta[1:], phi[1:], u)
+    for i in range(len(u)):
+        gap = u[i]
+        u[i] = phi[0, i] = gap / max(theta[0, i], LEAST_B1)
+        phi[-1, i] = aim[i] - gap + theta[0, i] * u[i]
+
+
+@kernel
+def _add_lags(total: Floats, coefficients: Floats, lags: Floats) -> None:
+    for j in range(len(coefficients)):
+        for i in range(len(total)):
+            total[i] += coefficients[j] * lags[j, i]
+
+
+@kernel
+def _respond(plant: Setting, loop: Loop, phi: Floats, target: float) -> None:
+    """The next output, and its share of the regret and the energy."""
+    live, y = loop.live, loop.live[Y]
+    y[:], ideal = 0.0, np.full(len(y), target)
+    _add_lags(y, plant.a, phi[plant.nu :])
+    _add_lags(y, plant.b, phi[len(plant.f) - 1 :])
+    _add_lags(y, plant.c, loop.e)
+    _add_lags(ideal, plant.f, loop.e)
+    for i in range(len(y)):
+        live[REGRET, i] += (y[i] - ideal[i]) ** 2
+        live[ENERGY, i] += y[i] ** 2 + (live[U, i] / plant.b1) ** 2
+
+
+@kernel
+def tune(rule: Setting, loop: Loop, phi: Floats) -> None:
+    """Learn from the newest output, and from the regressor that was to predict it."""
+    theta, y, psi = loop.live[:REGRET], loop.live[Y], loop.psi[0]
+    free, error = slice(rule.fixed, len(theta)), np.empty(len(y))
+    if rule.alpha > 0:
+        subtract_prediction(y, theta, phi, error)
+        gradient_step(theta[free], loop.live[GAMMA], phi[free], error, rule.alpha)
+    else:
+        divide_by_c(loop.psi, phi, loop.prefilter)
+        for i in range(len(y)):  # under the true filter, this is linear in psi
+            error[i] = y[i] - phi[-1, i] + psi[-1, i]
+        subtract_prediction(error, theta, psi, error)
+        add_rows(loop.triangles, psi[free], error)
+        take_step(theta[free], loop.triangles, 0)
+
+
+@kernel
+def _copy(rows: Floats, out: Floats) -> None:
+    for j in range(len(rows)):
+        for i in range(rows.shape[1]):
+            out[j, i] = rows[j, i]
+
+
+@kernel
+def _next_regressor(rule: Setting, phi: Floats, y: Floats, following: Floats) -> None:
+    """Age every lag, and put in the newest output and noise term."""
+    p, delay = len(phi) - 1, len(rule.f)
+    first_c = p - rule.nc
+    _copy(phi[: p - 1], following[1:])
+    for i in range(len(y)):
+        if rule.nu < first_c:
+            following[rule.nu, i] = y[i]
+        if rule.nc > 0:
+            following[first_c, i] = -phi[p, i]
+        if rule.residuals and delay <= rule.nc:
+            following[first_c + delay - 1, i] += y[i]
+
+
+@kernel
+def advance(
+    setting: Setting,
+    loop: Loop,
+    rng: np.random.Generator,
+    steps: tuple[int, int],
+    marks: Ints,
+    out: Floats,
+    probed: Floats,
+) -> None:
+    """Step n chooses u_{n-1}, observes y_n and learns from it.
+
+    If `probed` has rows, the target is shaken, and they receive each step's y and u.
+    """
+    live, target, delay = loop.live, setting.target, len(setting.f)
+    n_paths, ring, kept = live.shape[1], delay + 1, 0
+    aim, noise = np.empty(n_paths), np.empty(n_paths)
+    for n in range(steps[0], steps[1]):
+        phi = loop.phi[(n - 1) % ring]
+        aim[:] = target[(n + delay - 2) % len(target)]
+        if len(probed):
+            for i in range(n_paths):
+                aim[i] += 1.0 if rng.random() < 0.5 else -1.0
+        choose_input(live[:REGRET], phi, aim, live[U])
+        for i in range(n_paths):
+            noise[i] = setting.sigma * rng.standard_normal()
+        push(loop.e, noise)
+        _respond(setting, loop, phi, target[(n - 1) % len(target)])
+        tune(setting, loop, loop.phi[(n - delay) % ring])
+        _next_regressor(setting, phi, live[Y], loop.phi[n % ring])
+        if len(probed):
+            _copy(live[Y:], probed[n - steps[0]])
+        if kept < len(marks) and n == marks[kept]:
+            _copy(live, out[kept])
+            kept += 1

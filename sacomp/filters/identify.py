@@ -1,0 +1,211 @@
+"""The textbook recursions that estimate an ARMAX model from a given record."""
+
+from typing import Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from sacomp._compile import Floats, kernel
+from sacomp._inputs import as_count
+from sacomp.filters.pseudolinear import (
+    add_rows,
+    divide_by_c,
+    gradient_step,
+    is_stable,
+    new_triangles,
+    push,
+    subtract_prediction,
+    take_step,
+)
+from sacomp.filters.series import as_paths, as_series
+from sacomp.simulation.paths import ESCAPE, Paths, Record, checkpoints
+from sacomp.simulation.progress import stretches
+
+GRADIENT, ELS, RML, FROZEN = range(4)  # FROZEN gathers one Gauss-Newton step
+_METHODS = {"gradient": GRADIENT, "els": ELS, "rml": RML}
+
+
+class Orders(NamedTuple):
+    """The numbers of lags of y, u and e, and the age of the newest input."""
+
+    na: int
+    nb: int
+    nc: int
+    delay: int
+
+    @property
+    def reach(self) -> int:
+        """How many earlier rows a regressor reads."""
+        return max(self.na, self.delay + self.nb - 1 if self.nb else 0)
+
+
+def as_orders(na: int, nb: int, nc: int, delay: int) -> Orders:
+    """Whole numbers from zero."""
+    given = zip((na, nb, nc, delay), Orders._fields, strict=True)
+    return Orders(*(as_count(value, name, 0) for value, name in given))
+
+
+class Fit(NamedTuple):
+    """The state of the recursions. The parameter is (intercept if any, a, b, c)."""
+
+    theta: Floats
+    phi: Floats
+    psi: Floats
+    triangles: Floats
+    gamma: Floats
+    squares: Floats  # the sum of the squared prediction errors
+
+
+def new_fit(start: Floats, information: Floats, nc: int, n_paths: int) -> Fit:
+    """The state before any row: past residuals are zero."""
+    theta = np.repeat(start[:, None], n_paths, axis=1)
+    phi, psi = np.ones(theta.shape), np.zeros((nc + 1, *theta.shape))
+    phi[len(phi) - nc :] = 0.0
+    triangles = new_triangles(information, n_paths)
+    return Fit(theta, phi, psi, triangles, triangles[:, 0, 0].copy(), np.zeros(n_paths))
+
+
+@kernel
+def armax_step(fit: Fit, y: Floats, nc: int, method: int, alpha: float) -> None:
+    """Learn from the output y, whose regressor is already in phi."""
+    theta, phi, psi, triangles, gamma, squares = fit
+    first_c, error = len(theta) - nc, np.empty(len(y))
+    subtract_prediction(y, theta, phi, error)
+    for i in range(len(y)):
+        squares[i] += error[i] ** 2
+    if method == GRADIENT:
+        gradient_step(theta, gamma, phi, error, alpha)
+    else:
+        if method != ELS:
+            divide_by_c(psi, phi, theta[first_c:])
+        add_rows(triangles, phi if method == ELS else psi[0], error)
+        if method != FROZEN:
+            take_step(theta, triangles, nc if method == RML else 0)
+            subtract_prediction(y, theta, phi, error)  # by the new estimate
+    push(phi[first_c:], error)
+
+
+@kernel
+def learn(
+    fit: Fit,
+    y: Floats,
+    u: Floats,
+    first: int,
+    orders: Orders,
+    method: int,
+    alpha: float,
+) -> None:
+    """Learn from y[first:], of shape (n, paths). Earlier rows serve only as lags."""
+    na, nb, nc, delay = orders
+    first_a = len(fit.phi) - na - nb - nc
+    for t in range(first, len(y)):
+        for j in range(na):
+            for i in range(y.shape[1]):
+                fit.phi[first_a + j, i] = y[t - 1 - j, i]
+        for j in range(nb):
+            for i in range(y.shape[1]):
+                fit.phi[first_a + na + j, i] = u[t - delay - j, i]
+        armax_step(fit, y[t], nc, method, alpha)
+
+
+def matching_input(u: ArrayLike | None, y: Floats, nb: int) -> Floats:
+    """The input as given if it fits y and the model; zeros if there is none."""
+    if (u is None) != (nb == 0):
+        raise ValueError(f"u must be given exactly when nb > 0, and nb is {nb}")
+    if u is None:
+        return np.zeros_like(y)
+    inputs = as_series(u, "u") if y.ndim == 1 else as_paths(u, "u")
+    if inputs.shape != y.shape:
+        raise ValueError(f"u must have the shape of y, {y.shape}, got {inputs.shape}")
+    return inputs
+
+
+def identify(
+    y: ArrayLike,
+    u: ArrayLike | None = None,
+    *,
+    na: int,
+    nb: int = 0,
+    nc: int = 0,
+    delay: int = 1,
+    method: Literal["els", "rml", "gradient"] = "els",
+    start: ArrayLike | None = None,
+    information: float = 1.0,
+    alpha: float = 1.0,
+    record: Record = "log",
+) -> Paths:
+    """Estimate an ARMAX model by a bare recursion, along one series or many.
+
+    The model is that of ``RecursiveARMAX`` with no intercept, and is at rest before
+    the first row. These recursions are for study: they depend on their start and on
+    the data's units, and need not converge.
+
+    Parameters
+    ----------
+    y, u : arrays of shape (n,) or (paths, n)
+        Outputs, and inputs if ``nb > 0``.
+    na, nb, nc, delay : int
+        The numbers of lags of y, u and e, and the age of the newest input.
+    method : "els", "rml" or "gradient"
+        Extended least squares, recursive maximum likelihood, or the review's (2.8).
+    start : array of shape (na + nb + nc,)
+        The first estimate of (a, b, c); by default zero.
+    information : float
+        The weight of the start: Gamma_0 = I / information, or gamma_0 in (2.8).
+    alpha : float
+        The gain of (2.8).
+    record : "log", "all" or list of int
+        The steps to record.
+
+    Returns
+    -------
+    Paths
+        Its ``x`` holds the estimate of (a, b, c) after each recorded step.
+
+    Examples
+    --------
+    >>> e = np.random.default_rng(0).standard_normal(20_001)
+    >>> identify(e[1:] + 0.5 * e[:-1], na=0, nc=1).final.round(1).tolist()
+    [[0.5]]
+    """
+    orders, y = as_orders(na, nb, nc, delay), as_paths(y, "y")
+    u, p = matching_input(u, y, orders.nb), sum(orders[:3])
+    theta = np.zeros(p) if start is None else as_series(start, "start")
+    if method not in _METHODS:
+        raise ValueError(f"method must be one of {list(_METHODS)}, got {method!r}")
+    if len(theta) != p or p == 0:
+        raise ValueError(f"start must hold na + nb + nc = {p} values, at least one")
+    if not (0 < information < np.inf and 0 < alpha < np.inf):
+        raise ValueError("information and alpha must be positive")
+    if method == "rml" and not is_stable(theta[p - orders.nc :].copy()):
+        raise ValueError("recursive maximum likelihood must start from a stable C")
+    (n_paths, n), reach = y.shape, orders.reach
+    marks = checkpoints(record, n, n_paths * p)
+    y, u = (np.ascontiguousarray(np.pad(s.T, ((reach, 0), (0, 0)))) for s in (y, u))
+    fit = new_fit(theta, np.full(p, float(information)), orders.nc, n_paths)
+    x, settings = (
+        np.empty((n_paths, len(marks), p)),
+        (orders, _METHODS[method], float(alpha)),
+    )
+    for steps in stretches(n):
+        done = steps.start - 1
+        for k in range(*np.searchsorted(marks, [steps.start, steps.stop])):
+            learn(fit, y[: reach + marks[k]], u, reach + done, *settings)
+            x[:, k], done = fit.theta.T, int(marks[k])
+        learn(fit, y[: reach + steps[-1]], u, reach + done, *settings)
+    diverged = np.asarray(~(np.abs(fit.theta) < ESCAPE).all(axis=0))
+    return Paths(marks, x, fit.theta.T, diverged)
+
+
+def positive_real_margin(c: ArrayLike) -> float:
+    """A number that is positive just when Re(1/C) > 1/2 on the whole unit circle.
+
+    That condition on C(z) = 1 + c[0] z + ... makes extended least squares converge.
+    It is the same as ``abs(C - 1) < 1``, and the margin is 1 - max ``abs(C - 1)``,
+    found on a grid that is good to one part in a million.
+
+    >>> [round(positive_real_margin(c), 3) for c in ([0.5, 0.2], [1.5, 0.75])]
+    [0.3, -1.25]
+    """
+    c = np.append(0.0, as_series(c, "c"))
+    return float(1 - np.abs(np.fft.rfft(c, 4096 * len(c))).max())

@@ -1,0 +1,127 @@
+"""The Kalman filter for regression coefficients that follow a random walk."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from sacomp._compile import Floats, kernel
+from sacomp._inputs import as_finite
+from sacomp.filters.least_squares import add_row, gain, new_triangle, solve
+from sacomp.filters.series import as_regression
+from sacomp.simulation.paths import require_memory
+from sacomp.simulation.progress import stretches
+
+_ROUNDING = 1e-11  # a column's new part must exceed this share of its size
+
+
+class Filtered(NamedTuple):
+    """Each coefficient's mean and variance after each row: (n, p) or (paths, n, p)."""
+
+    mean: Floats
+    variance: Floats
+
+
+@kernel
+def drift_step(triangle: Floats, L: Floats, joint: Floats, z: Floats) -> None:
+    """Pass from knowledge of beta to knowledge of beta + L w, for w ~ N(0, I)."""
+    p, r = L.shape
+    joint[:] = 0.0  # a least-squares problem in (w, new beta)
+    for m in range(r):
+        joint[m, m] = 1.0
+    for j in range(p):  # each old equation, with (new beta - L w) put for beta
+        z[:] = 0.0
+        weight = np.sqrt(triangle[j, j])
+        for k in range(j, p + 1):
+            z[r + k] = weight if k == j else weight * triangle[j, k]
+        for m in range(r):
+            for k in range(j, p):
+                z[m] -= z[r + k] * L[k, m]
+        add_row(joint, z)
+    for j in range(p):  # the lower corner is what remains when w is eliminated
+        for k in range(j, p + 1):
+            triangle[j, k] = joint[r + j, r + k]
+
+
+@kernel
+def _filter(
+    X: Floats, y: Floats, L: Floats, floor: Floats, triangles: Floats, out: Floats
+) -> None:
+    p, r = L.shape
+    joint, z, unit = new_triangle(r + p), np.empty(r + p + 1), np.eye(p)
+    row = z[: p + 1]
+    for i, triangle in enumerate(triangles):
+        for t in range(y.shape[1]):
+            if r > 0:
+                drift_step(triangle, L, joint, z)
+            determined = True
+            for j in range(p):
+                row[j] = X[i, t, j]
+            row[p] = y[i, t]
+            add_row(triangle, row, 1.0, floor[i])
+            solve(triangle, row)
+            for j in range(p):
+                out[0, i, t, j] = row[j]
+                determined &= triangle[j, j] > 0.0
+            for j in range(p):
+                out[1, i, t, j] = gain(triangle, unit[j], row) if determined else np.inf
+
+
+def _factor(drift: ArrayLike, p: int) -> Floats:
+    """A matrix L with L L' = V, found on the scale of correlations."""
+    V = as_finite(drift, "drift_variance")
+    if V.shape not in ((), (p,), (p, p)):
+        raise ValueError(f"drift_variance must be a number, {p} of them, or {p} by {p}")
+    V = V if V.ndim == 2 else V * np.eye(p)
+    scale = np.sqrt(np.where(np.diag(V) > 0, np.diag(V), 1.0))
+    correlation = V / np.outer(scale, scale)
+    values, vectors = np.linalg.eigh(correlation)
+    if V.diagonal().min() < 0 or values[0] < -1e-9:
+        raise ValueError("drift_variance must be positive semi-definite")
+    if not np.allclose(correlation, correlation.T):
+        raise ValueError("drift_variance must be symmetric")
+    kept = values > 1e-14
+    return scale[:, None] * vectors[:, kept] * np.sqrt(values[kept])
+
+
+def kalman_filter(
+    X: ArrayLike, y: ArrayLike, drift_variance: ArrayLike, noise_variance: float
+) -> Filtered:
+    """Track beta[t] = beta[t-1] + w[t] from y[t] = X[t] @ beta[t] + e[t].
+
+    Nothing is assumed about the first coefficients, so with no drift this is least
+    squares. Until the rows determine every coefficient, the variances are infinite
+    and a redundant column has the mean zero. A row costs of the order of p**3.
+
+    Parameters
+    ----------
+    X : array of shape (n, p) or (paths, n, p)
+        The regressors. For an intercept, include a column of ones.
+    y : array of shape (n,) or (paths, n)
+        The responses, with no missing value.
+    drift_variance : float, or array of shape (p,) or (p, p)
+        The covariance V of w[t], or its diagonal. It may be singular.
+    noise_variance : float
+        The variance of e[t].
+
+    Examples
+    --------
+    >>> level = kalman_filter([[1], [1], [1]], [0, 3, 10], 1.0, 1.0)
+    >>> level.mean.ravel().round(3).tolist(), level.variance.ravel().round(3).tolist()
+    ([0.0, 2.0, 7.0], [1.0, 0.667, 0.625])
+    """
+    one_path, (X, y) = np.ndim(y) == 1, as_regression(X, y)
+    if not 0 < noise_variance < np.inf:
+        raise ValueError(f"noise_variance must be positive, got {noise_variance!r}")
+    n_paths, n, p = X.shape
+    L = np.ascontiguousarray(_factor(drift_variance, p) / np.sqrt(noise_variance))
+    require_memory(2 * X.size)
+    floor = np.ascontiguousarray((_ROUNDING * np.abs(X).max(axis=1)) ** 2)
+    triangles, out = np.zeros((n_paths, p + 1, p + 1)), np.empty((2, *X.shape))
+    for steps in stretches(n):
+        rows = slice(steps.start - 1, steps.stop - 1)
+        part = np.empty((2, n_paths, len(steps), p))
+        _filter(X[:, rows].copy(), y[:, rows].copy(), L, floor, triangles, part)
+        out[:, :, rows] = part
+    out[1] *= noise_variance
+    return Filtered(*(out[:, 0] if one_path else out))
