@@ -212,6 +212,7 @@ class RandomScaling(Interval):
     """An interval scaled by how much the running average has wandered.
 
     It needs no slope and no batch length, and allows noise that is correlated in time.
+    Like the other two, it is too short unless the gains shrink much slower than 1/n.
 
     Parameters
     ----------
