@@ -2,8 +2,10 @@
 
 The problems are the noise-free BBOB functions that come with `cma`, less the seven
 that resemble those on which the adaptive swarm was tuned. No method sees its error.
+The argument `duel` compares only the adaptive and plain swarms, on more instances.
 """
 
+import sys
 import warnings
 from collections.abc import Callable
 from functools import partial
@@ -19,7 +21,6 @@ from sacomp._compile import Floats
 
 FUNCTIONS = sorted(set(range(1, 25)) - {1, 2, 3, 8, 9, 10, 15})
 BUDGETS = {6: 8000, 20: 20_000}  # evaluations in each dimension
-INSTANCES = 3
 SIZE = 40
 TARGETS = np.logspace(2, -8, 51)
 Function = Callable[[Floats], Any]  # takes points in rows
@@ -73,13 +74,13 @@ METHODS = {name: partial(swarm, name) for name in ("adaptive", "plain", "smoothe
 }
 
 
-def errors(number: int, dim: int) -> Floats:
+def errors(number: int, dim: int, instances: range, names: Any) -> Floats:
     """The final errors, of shape (instances, methods), floored at the last target."""
     rows = []
-    for instance in range(1, INSTANCES + 1):
+    for instance in instances:
         f, least = bbobbenchmarks.instantiate(number, iinstance=instance)
         seed = 100 * number + instance
-        rows.append([f(run(f, dim, seed)) - least for run in METHODS.values()])
+        rows.append([f(METHODS[name](f, dim, seed)) - least for name in names])
     return np.maximum(rows, TARGETS[-1])
 
 
@@ -87,13 +88,13 @@ def show(label: str, cells: Any) -> None:
     print(f"{label:28}" + "".join(f"{cell:>11}" for cell in cells), flush=True)
 
 
-def main() -> None:
+def compare_all() -> None:
     warnings.filterwarnings("ignore", module="cma")
     for dim, budget in BUDGETS.items():
         show(f"\n{dim} dimensions, {budget} calls", METHODS)
         tables = []
         for number in FUNCTIONS:
-            tables.append(errors(number, dim))
+            tables.append(errors(number, dim, range(1, 4), METHODS))
             medians = np.median(tables[-1], axis=0)
             show(f"f{number}, median error", [f"{m:.1e}" for m in medians])
         error = np.vstack(tables)
@@ -104,5 +105,24 @@ def main() -> None:
         show("adaptive wins : loses", map("{}:{}".format, wins, losses))
 
 
+def duel() -> None:
+    show("adaptive against plain", ["wins", "losses", "digits", "std error"])
+    kinds = {
+        "one minimum": [number for number in FUNCTIONS if 5 <= number <= 14],
+        "many minima": [number for number in FUNCTIONS if not 5 <= number <= 14],
+    }
+    for dim in BUDGETS:
+        for kind, numbers in kinds.items():
+            pairs = [
+                errors(number, dim, range(4, 19), ["adaptive", "plain"])
+                for number in numbers
+            ]
+            digits = np.diff(np.log10(pairs)).ravel()
+            wins, losses = ((sign * digits > np.log10(1.01)).sum() for sign in (1, -1))
+            error = digits.std(ddof=1) / np.sqrt(len(digits))
+            cells = wins, losses, f"{digits.mean():.2f}", f"{error:.2f}"
+            show(f"{dim} dimensions, {kind}", cells)
+
+
 if __name__ == "__main__":
-    main()
+    duel() if sys.argv[1:] == ["duel"] else compare_all()
