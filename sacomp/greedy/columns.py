@@ -86,7 +86,7 @@ class Columns:
         for start in range(0, self.n, step):
             rows = slice(start, start + step)
             block = np.column_stack([self.take(np.arange(self.p), rows), y[rows]])
-            R = np.linalg.qr(np.vstack([R, block]), mode="r")
+            R = np.asarray(np.linalg.qr(np.vstack([R, block]), mode="r"))
         mirrored = np.vstack([R, -R]) / np.sqrt(2)  # so that every mean is zero
         return Columns(mirrored[:, :-1]), mirrored[:, -1].copy()
 

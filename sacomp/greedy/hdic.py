@@ -102,7 +102,7 @@ def misfits_without(Z: Floats, y: Floats) -> tuple[float, Floats]:
     Z (n, k) and y are centred, and Z has full rank. One factorisation serves all.
     """
     n, k = Z.shape
-    R = np.linalg.qr(np.column_stack([Z, y]), mode="r")
+    R = np.asarray(np.linalg.qr(np.column_stack([Z, y]), mode="r"))
     inverse = np.linalg.inv(R[:k, :k])
     rss = max(R[k, k] ** 2, EXACT_FIT * (y @ y))
     rises = (inverse @ R[:k, k]) ** 2 / (inverse**2).sum(axis=1)
