@@ -45,17 +45,17 @@ def main() -> None:
         print(f"  {name}, {len(y)} rows: {gap_in_standard_errors(y, u, na, nc):.2f}")
 
     rng = np.random.default_rng(0)
-    print("RMS error over the efficient limit at 150, 1,500 and 30,000 rows; 200 runs")
+    print("RMS error over the efficient limit at 150, 1,500 and 30,000 rows; 100 runs")
     for name, a, c in [
         ("not positive real", [-0.9, -0.95], [1.5, 0.75]),
-        ("not positive real, three lags", [0.6], [-1.2, 0.9, -0.3]),
+        ("not positive real, nearly cancelling", [0.6], [-1.2, 0.9, -0.3]),
         ("MA root 0.95", [0.3], [0.95]),
         ("AR root 0.98", [0.98], [-0.4]),
         ("nearly cancelling", [0.7], [-0.5]),
     ]:
         ratios, limit = [], np.trace(efficient_covariance(a, c))
         for n in 150, 1500, 30_000:
-            noise = rng.standard_normal((200, n + 500))
+            noise = rng.standard_normal((100, n + 500))
             series = signal.lfilter([1, *c], [1, *np.negative(a)], noise)[:, 500:]
             fits = [RecursiveARMAX(len(a), 0, len(c)).fit(y) for y in series]
             errors = np.array([[*fit.a_, *fit.c_] for fit in fits]) - (a + c)

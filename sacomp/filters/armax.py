@@ -33,8 +33,8 @@ class RecursiveARMAX:
     fit at 200, 400, ..., 12,800 rows. Then the stored rows are dropped, and each row
     costs a fixed time. Feeding a series in pieces gives the same bits as `fit`.
 
-    Like any likelihood search it can stop at a local optimum, as when A and C nearly
-    share a factor. It forgets nothing, so the model must not change over time.
+    The batch fit tries three starts, but can still end at a local optimum if A and C
+    nearly share a factor. Nothing is forgotten, so the model must not change.
 
     Parameters
     ----------

@@ -18,7 +18,7 @@ from sacomp.filters.controllers import (
     Plant,
 )
 from sacomp.filters.feedback import ENERGY, GAMMA, REGRET, Loop, Setting, advance
-from sacomp.filters.gauss_newton import batch_fit
+from sacomp.filters.gauss_newton import descend
 from sacomp.filters.identify import Orders
 from sacomp.filters.pseudolinear import is_stable, new_triangles
 from sacomp.filters.series import as_series
@@ -33,7 +33,7 @@ from sacomp.simulation.paths import (
 from sacomp.simulation.progress import stretches
 from sacomp.simulation.streams import block_streams
 
-_BLOCK = 128  # paths whose state fits in the processor's first cache
+_BLOCK = 512  # enough paths to pay for a step's overhead, and few enough for the cache
 
 
 def _prepare(plant: Plant, rule: Controller, target: Floats) -> tuple[Setting, float]:
@@ -108,7 +108,7 @@ def _refit_filter(setting: Setting, loop: Loop, probed: Floats, restart: bool) -
     orders = Orders(len(setting.a), len(setting.b), setting.nc, len(setting.f) - 1)
     for i in np.flatnonzero(loop.live[ENERGY] < ESCAPE**2):
         y, u = (probed[:, row, i : i + 1].copy() for row in range(2))
-        theta = batch_fit(y, u, orders, intercept=False).theta
+        theta = descend(y, u, orders, intercept=False, c1=0.0).theta
         loop.prefilter[:, i] = theta[orders.na + orders.nb :, 0]
     if restart:  # what was learnt with no filter is biased, and must not weigh
         loop.triangles[:] = 10 * np.eye(loop.triangles.shape[1])

@@ -10,8 +10,8 @@ from sacomp.filters.pseudolinear import is_stable
 _DAMPING = 1e-13  # keeps rounding error out of directions that the data leave open
 
 
-def batch_fit(y: Floats, u: Floats, orders: Orders, intercept: bool) -> Fit:
-    """Minimise the sum of squared residuals by Gauss-Newton, from the ARX fit.
+def descend(y: Floats, u: Floats, orders: Orders, intercept: bool, c1: float) -> Fit:
+    """Minimise the sum of squared residuals by Gauss-Newton, from C = 1 + c1 z.
 
     y and u are columns, of shape (n, 1). Each step is halved until C is stable and
     the sum falls. Recursive maximum likelihood can go on from the result.
@@ -19,18 +19,19 @@ def batch_fit(y: Floats, u: Floats, orders: Orders, intercept: bool) -> Fit:
     na, nb, nc, _ = orders
     sizes = len(y), np.sum(y * y), np.sum(u * u), np.sum(y * y)
     damping = _DAMPING * np.repeat(sizes, [int(intercept), na, nb, nc])
-    first_c = len(damping) - nc
+    p, first_c = len(damping), len(damping) - nc
 
-    def sweep(theta: Floats) -> tuple[Fit, Floats]:
-        """The state after a pass with theta held fixed, and the step from theta."""
-        p, step = len(theta), np.empty(len(theta))
-        fit = new_fit(theta, damping[:p], p - first_c, 1)
-        learn(fit, y, u, orders.reach, orders._replace(nc=p - first_c), FROZEN, 1.0)
+    def sweep(theta: Floats, free: int = p) -> tuple[Fit, Floats]:
+        """The state after a pass at theta, and the step in its first `free` entries."""
+        fit, step = new_fit(theta, damping, nc, 1), np.empty(p)
+        learn(fit, y, u, orders.reach, orders, FROZEN, 1.0)
+        fit.triangles[0, free:p, p] = 0.0
         solve(fit.triangles[0], step)
         fit.triangles[0, :p, p] = 0.0
         return fit, step
 
-    fit, step = sweep(np.append(sweep(np.zeros(first_c))[1], np.zeros(nc)))
+    start = np.where(np.arange(p) == first_c, c1, 0.0)
+    fit, step = sweep(start + sweep(start, first_c)[1])  # given C, the rest is linear
     for _ in range(100):
         for share in 0.5 ** np.arange(30):
             theta = fit.theta[:, 0] + share * step
@@ -40,7 +41,21 @@ def batch_fit(y: Floats, u: Floats, orders: Orders, intercept: bool) -> Fit:
                     break
         else:
             return fit
-        if fit.squares[0] - trial.squares[0] <= 1e-9 * fit.squares[0]:
-            return trial
+        if fit.squares[0] - trial.squares[0] <= 1e-4 * fit.squares[0] / len(y):
+            return trial  # the last step was about a hundredth of a standard error
         fit, step = trial, next_step
     return fit
+
+
+def batch_fit(y: Floats, u: Floats, orders: Orders, intercept: bool) -> Fit:
+    """The descent from C = 1, unless another start does clearly better.
+
+    A factor that A and C nearly share gives optima on both sides of zero. A gain of
+    less than two residual variances is chance, and often leads to the unit circle.
+    """
+    best = descend(y, u, orders, intercept, 0.0)
+    for c1 in (-0.8, 0.8) if orders.na and orders.nc else ():
+        other = descend(y, u, orders, intercept, c1)
+        if other.squares[0] < best.squares[0] * (1 - 2 / len(y)):
+            best = other
+    return best

@@ -68,17 +68,16 @@ def lms(X: ArrayLike, y: ArrayLike, gain: ArrayLike) -> Floats:
 
 
 @simd_kernel
-def standardised_step(
-    x: Floats, y: float, state: Floats, mu: float, one: float
-) -> None:
+def standardised_step(x: Floats, y: float, state: Floats, mu: float) -> None:
     """Normalised LMS on standardised columns, with the weights kept in raw units.
 
-    The prediction is level + w'(x - mean); `one` is 1, or 0 for no intercept.
+    The prediction is level + w'(x - mean). The state holds the count t, the level, 1
+    if there is an intercept, and four vectors.
     """
-    p = len(x)
+    p, one = len(x), state[2]
     t = state[0] = state[0] + 1.0
-    w, mean = state[2 : 2 + p], state[2 + p : 2 + 2 * p]
-    squares, direction = state[2 + 2 * p : 2 + 3 * p], state[2 + 3 * p :]
+    w, mean = state[3 : 3 + p], state[3 + p : 3 + 2 * p]
+    squares, direction = state[3 + 2 * p : 3 + 3 * p], state[3 + 3 * p :]
     level, change, length, share = state[1], 0.0, 1.0, one / t
     for j in range(p):  # Welford's running mean and sum of squares
         gap = x[j] - mean[j]
@@ -99,16 +98,16 @@ def standardised_step(
 
 
 @kernel
-def _learn_rows(X: Floats, y: Floats, state: Floats, mu: float, one: float) -> None:
+def _learn_rows(X: Floats, y: Floats, state: Floats, mu: float) -> None:
     for t in range(len(y)):
-        standardised_step(X[t], y[t], state, mu, one)
+        standardised_step(X[t], y[t], state, mu)
 
 
 @kernel
-def _try_row(x: Floats, y: float, state: Floats, mu: float, one: float) -> bool:
+def _try_row(x: Floats, y: float, state: Floats, mu: float) -> bool:
     fine = usable(x, y)
     if fine:
-        standardised_step(x, y, state, mu, one)
+        standardised_step(x, y, state, mu)
     return fine
 
 
@@ -152,26 +151,26 @@ class LMSRegressor(RowRegressor):
             raise ValueError(f"step must lie in (0, 2), got {self.step!r}")
 
     def _start(self, n_features: int) -> None:
-        self._state = np.zeros(2 + 4 * n_features)  # one array makes the cheapest call
-        self._one = float(bool(self.fit_intercept))
+        self._state = np.zeros(3 + 4 * n_features)  # one array makes the cheapest call
+        self._state[2] = bool(self.fit_intercept)
 
     def _learn(self, X: Floats, y: Floats) -> None:
         for steps in stretches(len(y)):
             rows = slice(steps.start - 1, steps.stop - 1)
-            _learn_rows(X[rows], y[rows], self._state, float(self.step), self._one)
+            _learn_rows(X[rows], y[rows], self._state, float(self.step))
 
     def _learn_row(self, x: Floats, y: float) -> bool:
         step = self.step
         if type(step) is not float or not 0.0 < step < 2.0:
             self._check_settings(len(x))
             step = float(step)
-        return _try_row(x, y, self._state, step, self._one)
+        return _try_row(x, y, self._state, step)
 
     @property
     def coef_(self) -> Floats:
         check_is_fitted(self)
-        return self._state[2:].reshape(4, -1)[0].copy()
+        return self._state[3:].reshape(4, -1)[0].copy()
 
     @property
     def intercept_(self) -> float:
-        return float(-self.coef_ @ self._state[2:].reshape(4, -1)[1] + self._state[1])
+        return float(-self.coef_ @ self._state[3:].reshape(4, -1)[1] + self._state[1])

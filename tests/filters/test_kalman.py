@@ -1,0 +1,70 @@
+import numpy as np
+import pytest
+
+from sacomp.filters.kalman import kalman_filter
+
+
+def data(n=60, p=3):
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((n, p))
+    return X, X @ np.arange(p) + rng.standard_normal(n)
+
+
+@pytest.mark.parametrize(
+    "V",
+    [
+        np.array([[0.3, 0.1, 0.0], [0.1, 0.2, 0.05], [0.0, 0.05, 0.1]]),
+        np.diag([0.5, 0.0, 0.0]),
+        np.full((3, 3), 0.2),
+    ],
+)
+def test_agrees_with_the_covariance_form_from_a_vague_prior(V):
+    X, y = data()
+    fit = kalman_filter(X, y, V, 2.0)
+    beta, P = np.zeros(3), 1e8 * np.eye(3)
+    for t, x in enumerate(X):
+        P = P + V
+        gain = P @ x / (2.0 + x @ P @ x)
+        beta, P = beta + gain * (y[t] - x @ beta), P - np.outer(gain, P @ x)
+        if t >= 3:
+            np.testing.assert_allclose(fit.mean[t], beta, atol=1e-5)
+            np.testing.assert_allclose(fit.variance[t], np.diag(P), atol=1e-5)
+    assert np.isinf(fit.variance[:2]).all()
+
+
+def test_no_drift_is_least_squares_and_units_do_not_matter():
+    X, y = data()
+    still = kalman_filter(X, y, 0, 1).mean[-1]
+    np.testing.assert_allclose(still, np.linalg.lstsq(X, y)[0])
+    units = np.array([1e-9, 1.0, 1e9])
+    plain = kalman_filter(X, y, 0.1, 1.0)
+    scaled = kalman_filter(X * units, 1e3 * y, 0.1 * (1e3 / units) ** 2, 1e6)
+    np.testing.assert_allclose(scaled.mean[2:] * units / 1e3, plain.mean[2:], rtol=1e-7)
+
+
+def test_paths_are_separate_and_a_redundant_column_is_flagged():
+    X, y = data()
+    both = kalman_filter(X, [y, 2 * y], 0.1, 1.0)
+    np.testing.assert_allclose(both.mean[1], 2 * kalman_filter(X, y, 0.1, 1.0).mean)
+    twins = kalman_filter(np.c_[X[:, 0], X[:, 0] / 3], y, 0.1, 1.0)
+    assert np.isinf(twins.variance).all()
+    alone = kalman_filter(X[:, :1], y, 0.1 * (1 + 1 / 9), 1.0)
+    np.testing.assert_allclose(twins.mean, np.c_[alone.mean, 0 * y], atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"y": [1.0, np.nan]}, "finite"),
+        ({"y": [1.0, 2.0, 3.0]}, "shape"),
+        ({"drift_variance": -1e-20}, "semi-definite"),
+        ({"drift_variance": [[1, 2], [2, 1]]}, "semi-definite"),
+        ({"drift_variance": [[1, 0.5], [0, 1]]}, "symmetric"),
+        ({"drift_variance": [1, 2, 3]}, "a number"),
+        ({"noise_variance": 0}, "positive"),
+    ],
+)
+def test_bad_input(change, message):
+    good = {"X": np.eye(2), "y": [1, 2], "drift_variance": 1, "noise_variance": 1}
+    with pytest.raises(ValueError, match=message):
+        kalman_filter(**good | change)
