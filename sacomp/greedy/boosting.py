@@ -138,7 +138,8 @@ class Booster:
         self.loss, self.f = loss, f.copy()
         self.uses = np.zeros(dictionary.X.shape[1], dtype=np.int64)
 
-    def _scores(self, fits: Floats) -> Floats:
+    def scores(self, fits: Floats) -> Floats:
+        """Each term's squared correlation with the pseudo-residuals of each fit."""
         U = np.array([pseudo_residuals(self.loss, self.y, f) for f in fits])
         return self.dictionary.correlations(U) ** 2
 
@@ -160,7 +161,7 @@ class Booster:
         shortlist, all checked in one pass, and kept as far as they were right.
         """
         variables, listed = self.dictionary.variables, self.dictionary.shortlist_size
-        scores = promise = self._scores(self.f[None])[0]
+        scores = promise = self.scores(self.f[None])[0]
         while True:
             f, uses = self.f.copy(), self.uses.copy()
             first = least_used(scores, variables, uses, self.epsilon)
@@ -172,7 +173,7 @@ class Booster:
                 shortlist = np.sort(np.argpartition(promise, -listed)[-listed:])
                 guesses, after = next(self._among(shortlist, f, uses, BATCH - 1))
                 terms, fits = np.append(terms, guesses), np.vstack([fits, after])
-            for j, f, later in zip(terms, fits, self._scores(fits), strict=True):
+            for j, f, later in zip(terms, fits, self.scores(fits), strict=True):
                 if j != least_used(scores, variables, self.uses, self.epsilon):
                     break
                 self.f, scores = f, later

@@ -16,14 +16,11 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from sacomp._compile import Floats, Ints
 from sacomp._inputs import as_count, as_finite
-from sacomp.greedy import hdic
+from sacomp.greedy import hdic, mgb_path
 from sacomp.greedy.bases import Basis, Dictionary, as_basis
 from sacomp.greedy.boosting import Booster
-from sacomp.greedy.losses import LOGISTIC, best_constant, spread
+from sacomp.greedy.losses import best_constant, spread
 from sacomp.greedy.refit import Refit
-
-PATIENCE = 30  # steps with no new term, after which the HDIC variant jumps ahead
-IDLE_TERMS, MANY_ENTRIES = 10, 2**24
 
 
 @dataclass(frozen=True)
@@ -69,6 +66,7 @@ class _MGB(ExpansionEstimator):
     max_terms: int | None
     max_iter: int
     n_iter_: int
+    hdic_: Floats | None
 
     def _fit(
         self, X: Floats, y: Floats, loss: str, centre: float = 0.0, unit: float = 1.0
@@ -79,28 +77,37 @@ class _MGB(ExpansionEstimator):
             raise ValueError(
                 f"criterion must be one of {criteria}, got {self.criterion!r}"
             )
+        auto = "hdhq" if self.basis == "linear" else "hdaic"
+        criterion = auto if self.criterion == "auto" else self.criterion
         max_iter = as_count(self.max_iter, "max_iter")
         dictionary = Dictionary(X, as_basis(self.basis))
+        n, P = len(y), dictionary.n_distinct
+        limit = hdic.planned_steps(n, P) if criterion is None else None
+        if self.max_terms is not None:
+            limit = as_count(self.max_terms, "max_terms")
+
         start = best_constant(loss, y)
-        booster, fit = (
-            Booster(dictionary, y, *start, float(self.epsilon)),
-            Refit(y, *start),
-        )
-        self._stage_one(booster, fit, max_iter)
+        booster = Booster(dictionary, y, *start, float(self.epsilon))
+        fit = Refit(y, *start)
+        mgb_path.screen(booster, fit, limit, max_iter, may_jump=criterion is not None)
+        if limit is None:
+            mgb_path.rescue(booster, fit)
         self.path_ = dictionary.variables[fit.terms]
         self.n_scans_ = int(booster.uses.sum())
-        if self.criterion is None:
+        if criterion is None:
             if fit.terms:
                 booster.loss = fit.loss
                 booster.stage_two(np.array(fit.terms), max_iter - self.n_scans_)
             self.hdic_, f = None, booster.f
         else:
-            fit = self._choose(fit, self.criterion, dictionary.n_distinct)
+            self.hdic_ = hdic.along_path(fit.misfits, hdic.penalty(criterion, n, P))
+            fit = mgb_path.choose(fit, criterion, P)
             f = fit.f
         self.n_iter_ = max(int(booster.uses.sum()), 1)
         if booster.uses.sum() >= max_iter:
             message = f"MGB stopped at max_iter={max_iter}, before it had converged"
             warnings.warn(message, ConvergenceWarning, stacklevel=3)
+
         terms = np.array(fit.terms, dtype=np.int64)
         raw = dictionary.columns(terms)
         coef = unit * fit.coefficients(f) * raw.scales
@@ -108,66 +115,6 @@ class _MGB(ExpansionEstimator):
         variables, b = dictionary.variables[terms], dictionary.b[terms]
         self._publish(Expansion(dictionary.basis, variables, b, coef, intercept))
         return fit
-
-    def _choose(self, fit: Refit, criterion: str, P: int) -> Refit:
-        """HDIC along the path, then Trim."""
-        if criterion == "auto":
-            criterion = "hdhq" if self.basis == "linear" else "hdaic"
-        n = len(fit.y)
-        price = hdic.penalty(criterion, n, P)
-        self.hdic_: Floats | None = hdic.along_path(fit.misfits, price)
-        if fit.loss.kind == LOGISTIC:  # no variance is estimated, as `choose` assumes
-            chosen = int(self.hdic_.argmin())
-        else:
-            chosen = hdic.choose(fit.misfits, criterion, n, P)
-        if hdic.left_signal(fit.misfits, chosen, n, P):
-            warnings.warn(
-                f"{criterion} kept {chosen} of {len(fit.terms)} terms, yet the rest "
-                "explain more than noise would: too many may matter for so few rows",
-                ConvergenceWarning,
-                stacklevel=4,
-            )
-        fit.keep_first(chosen)
-        return fit.trimmed(price)
-
-    def _wants_more(self, misfits: list[float], n: int, P: int) -> bool:
-        entered = len(misfits) - 1
-        if entered >= min(P, n - 2):
-            return False
-        if self.max_terms is not None:
-            return entered < as_count(self.max_terms, "max_terms")
-        if self.criterion is None:
-            return entered < hdic.planned_steps(n, P)
-        # Each term is stored, so with very many rows an idle path ends before K_n.
-        if entered * n > MANY_ENTRIES and entered > IDLE_TERMS:
-            gained = misfits[-1 - IDLE_TERMS] - misfits[-1]
-            if gained <= hdic.penalty("hdaic", n, P) * IDLE_TERMS:
-                return False
-        return hdic.goes_on(misfits, n, P)
-
-    def _stage_one(self, booster: Booster, fit: Refit, max_iter: int) -> None:
-        """Boost until enough distinct terms have entered, refitting on each."""
-        steps, seen, idle = booster.stage_one(), set(), 0
-        n, P = len(fit.y), booster.dictionary.n_distinct
-        for _ in range(max_iter):
-            if not self._wants_more(fit.misfits, n, P):
-                return
-            if (term := next(steps, None)) is None:
-                return
-            idle += 1
-            if term not in seen:
-                fit.add(term, booster.dictionary.take(np.array([term]))[:, 0])
-                seen.add(term)
-                idle = 0
-            if self.criterion is not None and idle == PATIENCE:
-                # Collinear terms are taking turns: go to where they are heading.
-                booster.loss, booster.f = fit.loss, fit.f
-                steps = booster.stage_one()
-            elif self.criterion is not None and idle > 2 * PATIENCE:
-                return
-            elif fit.loss.threshold < booster.loss.threshold / 2:
-                booster.loss = fit.loss
-                steps = booster.stage_one()
 
 
 class MGBRegressor(RegressorMixin, _MGB):
@@ -213,9 +160,9 @@ class MGBRegressor(RegressorMixin, _MGB):
 
     Notes
     -----
-    The model has no interactions. Columns that each resemble the sum of the true
-    ones can crowd them out of the path; ``OGARegressor`` withstands that. If too
-    many terms matter for the rows, too few are kept; `fit` warns when that shows.
+    The model has no interactions. If too many terms matter for the rows, too few
+    are kept; `fit` warns when that shows. With ``criterion=None`` or `max_terms`,
+    columns that each resemble the sum of the true ones can crowd those out.
 
     Examples
     --------

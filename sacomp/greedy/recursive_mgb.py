@@ -87,6 +87,8 @@ class RecursiveMGBRegressor(RegressorMixin, ExpansionEstimator):
     ----------
     support_, coef_, intercept_, expansion_
         As for ``MGBRegressor``.
+    iterate_ : Expansion
+        The last iterate, which is noisier than the average.
     n_samples_seen_, n_selected_on_ : int
         The rows so far, and those from which the present terms were chosen.
 
@@ -161,6 +163,7 @@ class RecursiveMGBRegressor(RegressorMixin, ExpansionEstimator):
             stored = [(rows, response)]
         self._stored, self._block = stored, block
         self.n_samples_seen_, self.n_selected_on_ = t, selected_on
+        self.iterate_ = block.expansion(block.theta)
         self._publish(block.expansion(block.average))
         return self
 

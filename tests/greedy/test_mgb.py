@@ -11,7 +11,7 @@ from sklearn.metrics import log_loss
 from sklearn.utils.estimator_checks import check_estimator
 
 from sacomp import MGBClassifier, MGBRegressor, RecursiveMGBRegressor
-from sacomp.greedy import mgb
+from sacomp.greedy import mgb_path
 
 LOSSES = ["squared_error", "huber"]
 
@@ -85,13 +85,23 @@ def test_the_path_grows_past_k_n():
 def test_too_many_terms_for_the_rows_is_reported():
     X, _ = sparse(n=400, p=1000)
     with pytest.warns(ConvergenceWarning, match="too many may matter"):
-        MGBRegressor(criterion="hdbic", max_terms=35).fit(X, X[:, :40].sum(axis=1))
+        MGBRegressor(criterion="hdbic", max_terms=25).fit(X, X[:, :60].sum(axis=1))
+
+
+@pytest.mark.parametrize("loss", LOSSES)
+@pytest.mark.parametrize("seed", range(3))
+def test_decoys_do_not_defeat_the_default(loss, seed):
+    X, _ = sparse(seed, n=300, p=1000)
+    X[:, 10:] = X[:, 10:] / 2 + 0.075**0.5 * X[:, :10].sum(axis=1, keepdims=True)
+    noise = np.random.default_rng(99).standard_normal(300)
+    model = MGBRegressor(loss).fit(X, X[:, :10] @ np.linspace(3, 10, 10) + noise)
+    assert model.support_.tolist() == list(range(10))
 
 
 def test_an_idle_path_on_very_many_rows_ends_early(monkeypatch):
-    monkeypatch.setattr(mgb, "MANY_ENTRIES", 1000)
+    monkeypatch.setattr(mgb_path, "MANY_ENTRIES", 1000)
     model = MGBRegressor().fit(*sparse(n=1000, p=100))
-    assert (model.support_.tolist(), len(model.path_)) == ([0, 1, 2], 13)
+    assert (model.support_.tolist(), len(model.path_)) == ([0, 1, 2], 14)
 
 
 def test_collinear_columns_do_not_stall_the_path():
