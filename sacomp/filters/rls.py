@@ -16,6 +16,8 @@ MAX_FEATURES = 5000
 
 # The rows of the table that watches each column of z = (1, x, y).
 ORIGIN, FLOOR, PEAK, HELD, WORK = range(5)
+# The sums of the rows' weights and of their squares, and the degrees of freedom.
+TOTAL, SQUARES, FREEDOM = range(3)
 
 
 class ExcitationWarning(RuntimeWarning):
@@ -39,7 +41,7 @@ def learn_row(
     z[0], z[p] = 1.0, y
     for j in range(len(x)):
         z[np.uint64(first + j)] = x[j]
-    if first and weights[0] == 0.0:
+    if first and weights[TOTAL] == 0.0:
         for j in range(1, p + 1):
             table[ORIGIN, j] = z[j]  # so that a large offset costs no digits
     for j in range(p + 1):
@@ -56,9 +58,14 @@ def learn_row(
             table[PEAK, j] = max(peak, level)
             table[FLOOR, j] = hold * table[PEAK, j]
 
-    add_row(triangle, z, forgetting, table[FLOOR])
-    weights[0] = forgetting * weights[0] + 1.0
-    weights[1] = forgetting**2 * weights[1] + 1.0
+    w = add_row(triangle, z, forgetting, table[FLOOR])
+    weights[TOTAL] = forgetting * weights[TOTAL] + 1.0
+    weights[SQUARES] = forgetting**2 * weights[SQUARES] + 1.0
+    weights[FREEDOM] *= forgetting
+    if w > 0.0:  # a row that opens a pivot is fitted exactly
+        # What the row is expected to add to the residual sum, per unit of variance.
+        spread = forgetting * weights[SQUARES] / weights[TOTAL]
+        weights[FREEDOM] += spread + w * (1.0 - spread)
 
     lost = False
     if forgetting < 1.0:
@@ -100,7 +107,7 @@ class RLSRegressor(RowRegressor):
 
     After n rows the estimate minimises the sum of
     ``forgetting**(n - t) * (y[t] - intercept - x[t] @ coef)**2``. There is no prior
-    and no tuning, and the columns may have any units. A row costs about p**2
+    and no tuning, and the columns may have any units. A row costs about p²
     operations for p columns, however many came before.
 
     Parameters
@@ -116,7 +123,8 @@ class RLSRegressor(RowRegressor):
         coefficient anywhere. So once the information on it has fallen to this share
         of its peak, what is known of it is kept until the column varies again, and
         an ``ExcitationWarning`` is given. A lasting fall in a column's amplitude
-        beyond ``1 / sqrt(hold)`` counts as a stop, even if the noise falls too.
+        beyond ``1 / sqrt(hold)`` counts as a stop, even if the noise falls too. So
+        does the fall from a wild value in the first ``n_features + 1`` rows.
 
     Attributes
     ----------
@@ -128,7 +136,8 @@ class RLSRegressor(RowRegressor):
         assume uncorrelated noise of one variance. With forgetting they also assume
         that coefficients and regressors are steady over the rows remembered.
     noise_variance_ : float
-        The residual sum of squares over its degrees of freedom.
+        The residual sum of squares over its degrees of freedom. With forgetting it
+        is too low if the memory is shorter than the number of columns.
     held_ : ndarray of bool, shape (n_features,)
         The columns that are being held now.
     coef_path_, intercept_path_ : ndarray of shape (n_rows, n_features), (n_rows,)
@@ -171,7 +180,7 @@ class RLSRegressor(RowRegressor):
         p = self._first + n_features
         self._triangle = new_triangle(p, 0.0)
         self._table = np.zeros((WORK + 1, p + 1))
-        self._weights = np.zeros(2)  # the sums of the rows' weights, and of squares
+        self._weights = np.zeros(3)
         self._path: list[Floats] | None = [] if self.keep_path else None
 
     def _state(self) -> tuple:
@@ -236,8 +245,7 @@ class RLSRegressor(RowRegressor):
 
     @property
     def intercept_(self) -> float:
-        solution = self._solution()
-        return float(self._intercepts(solution))
+        return float(self._intercepts(self._solution()))
 
     @property
     def coef_path_(self) -> Floats:
@@ -245,8 +253,7 @@ class RLSRegressor(RowRegressor):
 
     @property
     def intercept_path_(self) -> Floats:
-        path = self._whole_path()
-        return self._intercepts(path)
+        return self._intercepts(self._whole_path())
 
     @property
     def held_(self) -> NDArray[np.bool_]:
@@ -256,14 +263,12 @@ class RLSRegressor(RowRegressor):
     @property
     def noise_variance_(self) -> float:
         check_is_fitted(self)
-        total, squares = self._weights
-        *pivots, residual = np.diag(self._triangle)
-        freedom = total - np.count_nonzero(pivots) * squares / total
-        return float(residual / freedom) if residual > 0 or freedom >= 1 else np.nan
+        freedom = self._weights[FREEDOM]
+        return float(self._triangle[-1, -1] / freedom) if freedom > 0 else np.nan
 
     @property
     def standard_errors_(self) -> Floats:
-        variance = self.noise_variance_ * self._weights[1] / self._weights[0]
+        variance = self.noise_variance_ * self._weights[SQUARES] / self._weights[TOTAL]
         pivots = np.diag(self._triangle)[:-1]
         contrasts = np.eye(len(pivots))
         contrasts[0] -= self._table[ORIGIN, :-1]  # the intercept is the fit at x = 0

@@ -78,6 +78,16 @@ def test_standard_errors_under_forgetting_match_the_spread():
     assert_allclose(np.std(scores), 1, atol=0.08)  # four standard errors
 
 
+@pytest.mark.parametrize("forgetting", [0.7, 0.9, 0.99])
+def test_the_noise_variance_with_many_columns_and_a_short_memory(forgetting):
+    rng, model = np.random.default_rng(0), RLSRegressor(forgetting)
+    data = rng.normal(size=(300, 200, 9))
+    variances = [model.fit(z[:, 1:], z[:, 0]).noise_variance_ for z in data]
+    assert min(variances) > 0
+    if 1 / (1 - forgetting) > 8:  # the stated limit: more memory than columns
+        assert_allclose(np.mean(variances), 1, atol=0.2)
+
+
 def test_timestamps_keep_their_digits():
     t = np.arange(1000.0)
     y = 0.5 * t + rows(1000)[1]
