@@ -1,8 +1,10 @@
 """Multi-armed bandits under the greedy, epsilon-greedy and upper-confidence rules."""
 
+import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from numpy.random import Generator
@@ -10,8 +12,13 @@ from numpy.typing import ArrayLike
 
 from sacomp._compile import Floats, Ints, RandomSource, kernel
 from sacomp._inputs import as_finite
-from sacomp.learning.rules import epsilon_greedy, tabulate_epsilon, upper_confidence
-from sacomp.learning.runs import as_sigma, run
+from sacomp.learning.rules import (
+    epsilon_greedy,
+    leaders,
+    tabulate_epsilon,
+    upper_confidence,
+)
+from sacomp.learning.runs import as_sigma, loop_kernel, run
 from sacomp.simulation.gains import Schedule, tabulate
 from sacomp.simulation.paths import Record
 
@@ -39,37 +46,50 @@ class Plays:
 
 @kernel
 def learn(means: Floats, pulls: Floats, arm: int, reward: float) -> None:
+    old = means[arm] if pulls[arm] else 0.0  # an untried arm's mean is infinite
     pulls[arm] += 1
-    if pulls[arm] == 1:
-        means[arm] = reward
-    else:
-        means[arm] += (reward - means[arm]) / pulls[arm]
+    means[arm] = old + (reward - old) / pulls[arm]
 
 
-@kernel
-def _play(
-    paths: Floats,
+@loop_kernel
+def _steps(
+    state: Floats,
     values: Floats,
     rng: Generator,
     truth: Floats,
     sigma: float,
     bernoulli: bool,
     confident: bool,
+    work: tuple[Floats, Floats, Ints],
 ) -> None:
-    """A row of `paths` holds the means, infinite at first, and then the pulls."""
-    tables, bounds = paths.reshape(len(paths), 2, -1), np.empty(len(truth))
+    """`values` holds each step's level if the rule is `confident`, or its epsilon."""
+    means, pulls, errors = state[0], state[1], state[2]
+    bounds, top, arms = work
+    scores = bounds if confident else means
     for value in values:
-        for r in range(len(paths)):
-            means, pulls, u = tables[r, 0], tables[r, 1], rng.random()
-            if confident:
-                arm = upper_confidence(means, pulls, 2 * sigma**2 * value, bounds, u)
-            else:
-                arm = epsilon_greedy(means, value, u)
+        epsilon = 0.0 if confident else value
+        if confident:
+            upper_confidence(means, errors, math.sqrt(2 * value), bounds)
+        leaders(scores, top, arms)
+        for r in range(len(arms)):
+            arm = arms[r]
+            u = rng.random() if epsilon or arm < 0 else 1.0
+            if u < epsilon or arm < 0:
+                arm = epsilon_greedy(scores[:, r], epsilon, u)
             if bernoulli:
                 reward = 1.0 if rng.random() < truth[arm] else 0.0
             else:
                 reward = truth[arm] + sigma * rng.standard_normal()
-            learn(means, pulls, arm, reward)
+            learn(means[:, r], pulls[:, r], arm, reward)
+            if confident:
+                errors[arm, r] = sigma / math.sqrt(pulls[arm, r])
+
+
+def _play(paths: Floats, values: Floats, rng: Generator, *model: Any) -> None:
+    state = paths.transpose(1, 2, 0).copy()  # paths last, so that choices vectorise
+    work = np.empty_like(state[0]), np.empty(len(paths)), np.empty(len(paths), np.int64)
+    _steps(state, values, rng, *model, work)
+    paths[:] = state.transpose(2, 0, 1)
 
 
 def play_bandit(
@@ -87,7 +107,7 @@ def play_bandit(
 ) -> Plays:
     """Play independent copies of a bandit whose arms have these true means.
 
-    Every rule prefers an untried arm, and breaks ties at random.
+    Every rule takes an untried arm to be the best. Ties are broken at random.
 
     Parameters
     ----------
@@ -124,7 +144,7 @@ def play_bandit(
         raise ValueError(f"means must be a vector, got shape {truth.shape}")
     if bernoulli and not np.all((truth >= 0) & (truth <= 1)):
         raise ValueError("the means of Bernoulli arms must lie between 0 and 1")
-    schedules = {
+    schedules: dict[str, Callable[[Floats], Floats]] = {
         "ucb": partial(tabulate, np.log if level is None else level, name="level"),
         "epsilon-greedy": partial(
             tabulate_epsilon, 0.1 if epsilon is None else epsilon
@@ -140,10 +160,10 @@ def play_bandit(
     sigma = (0.5 if bernoulli else 1.0) if sigma is None else as_sigma(sigma)
 
     model = truth, sigma, bool(bernoulli), rule == "ucb"
-    first = np.repeat([np.inf, 0.0], len(truth))
+    first = np.repeat([[np.inf], [0.0], [0.0]], len(truth), axis=1)
     n, states, _ = run(
         _play, model, schedules[rule], first, n_steps, n_paths, record, rng, 0
     )
-    averages, pulls = np.split(states, 2, axis=-1)
+    averages, pulls = states[:, :, 0], states[:, :, 1]
     averages[pulls == 0] = np.nan
     return Plays(n, pulls.astype(np.int64), averages, pulls @ (truth.max() - truth))

@@ -7,11 +7,12 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import ArrayLike
 
-from sacomp._compile import Floats, RandomSource, kernel, simd_kernel
+from sacomp._compile import Floats, RandomSource, kernel
 from sacomp._inputs import as_count, as_finite
 from sacomp._markov import as_features, as_laws, as_process
+from sacomp.learning.alias import Alias, alias_tables, draw
 from sacomp.learning.rules import epsilon_greedy, tabulate_epsilon
-from sacomp.learning.runs import as_sigma, run
+from sacomp.learning.runs import as_sigma, loop_kernel, run
 from sacomp.simulation.gains import PowerGain, Schedule, tabulate
 from sacomp.simulation.paths import ESCAPE, DivergenceWarning, Paths, Record
 
@@ -39,23 +40,12 @@ def q_step(
     Q[s, u] += a * (reward + discount * best - Q[s, u])
 
 
-@kernel
-def draw_state(cumulative: Floats, row: int, uniform: float) -> int:
-    """Invert a row of cumulative probabilities, by a bisection with no branch."""
-    state, size = 0, cumulative.shape[1]
-    while size > 1:
-        half = size // 2
-        state += half * (cumulative[row, state + half - 1] <= uniform)
-        size -= half
-    return state
-
-
-@simd_kernel
+@loop_kernel
 def _play_td(
     paths: Floats,
     gains: Floats,
     rng: Generator,
-    cumulative: Floats,
+    moves: Alias,
     rewards: Floats,
     phi: Floats,
     discount: float,
@@ -63,46 +53,45 @@ def _play_td(
 ) -> None:
     """A row of `paths` holds the weights, and then the state."""
     n_states, dim = phi.shape
-    redrawn = len(cumulative) > n_states  # a last row is the sampling law
+    redrawn = len(moves[0]) > n_states  # a last row is the sampling law
     for a_n in gains:
         for r in range(len(paths)):
             s = int(paths[r, dim])
             if redrawn:
-                s = draw_state(cumulative, n_states, rng.random())
-            t = draw_state(cumulative, s, rng.random())
+                s = draw(moves, n_states, rng.random())
+            t = draw(moves, s, rng.random())
             reward = rewards[s, t] + (sigma * rng.standard_normal() if sigma else 0.0)
             td_step(paths[r], phi, s, reward, t, discount, a_n)
             paths[r, dim] = t
 
 
-@kernel
+@loop_kernel
 def _play_q(
-    paths: Floats,
+    tables: Floats,
     epsilons: Floats,
     rng: Generator,
-    cumulative: Floats,
+    moves: Alias,
     rewards: Floats,
     discount: float,
     sigma: float,
     gains: Floats,
     law: tuple[float, float, float],
 ) -> None:
-    """A row of `paths` holds Q, then the visits to each pair, and then the state."""
+    """The rows of a path's table are Q, then the visits, and last the state."""
     n_states, n_actions, _ = rewards.shape
-    size, (scale, power, offset) = n_states * n_actions, law
-    tables = paths.reshape(len(paths), 2 * n_states + 1, n_actions)
+    scale, power, offset = law
     for epsilon in epsilons:
-        for r in range(len(paths)):
-            s = int(paths[r, 2 * size])
+        for r in range(len(tables)):
+            s = int(tables[r, -1, 0])
             u = epsilon_greedy(tables[r, s], epsilon, rng.random())
-            t = draw_state(cumulative, s * n_actions + u, rng.random())
+            t = draw(moves, s * n_actions + u, rng.random())
             reward = rewards[s, u, t] + (
                 sigma * rng.standard_normal() if sigma else 0.0
             )
             k = int(tables[r, n_states + s, u])
             a = gains[k] if k < len(gains) else scale / (k + 1 + offset) ** power
             q_step(tables[r], s, u, reward, t, discount, a)
-            tables[r, n_states + s, u], paths[r, 2 * size] = k + 1, t
+            tables[r, n_states + s, u], tables[r, -1, 0] = k + 1, t
 
 
 def td_learning(
@@ -172,7 +161,7 @@ def td_learning(
         laws = np.vstack([laws, as_laws(sampling, "sampling")])
     if gain is None:
         gain = PowerGain(n_states**0.6 / np.sum(phi**2, axis=1).max(), 0.6, n_states)
-    model = _cumulative(laws), paid, phi, float(discount), as_sigma(sigma)
+    model = alias_tables(laws), paid, phi, float(discount), as_sigma(sigma)
     gains = partial(tabulate, gain, name="gain")
     n, w, final = run(_play_td, model, gains, first, n_steps, n_paths, record, rng, 1)
 
@@ -246,23 +235,19 @@ def q_learning(
     if not (0 < gains[0] <= 1 + 1e-12 and gain.power >= 0):
         raise ValueError(f"the gain must lie in (0, 1] and not grow, got {gain}")
     law = float(gain.scale), float(gain.power), float(gain.offset)
-    model = _cumulative(laws), paid, float(discount), as_sigma(sigma), gains, law
+    moves = alias_tables(laws.reshape(-1, n_states))
+    model = moves, paid, float(discount), as_sigma(sigma), gains, law
 
     first = np.zeros((2 * n_states + 1, n_actions))
     first[:n_states], first[-1] = _filled(q0, "q0", shape), _as_state(start, n_states)
     epsilons = partial(tabulate_epsilon, epsilon)
     n, tables, final = run(
-        _play_q, model, epsilons, first.ravel(), n_steps, n_paths, record, rng, 1
+        _play_q, model, epsilons, first, n_steps, n_paths, record, rng, 1
     )
-    tables = tables.reshape(len(final), len(n), *first.shape)
     Q, visits = tables[:, :, :n_states], tables[:, :, n_states:-1]
-    final = final.reshape(-1, *first.shape)[:, :n_states]
-    return Paths(n, Q, final, ~np.isfinite(final).all(axis=(1, 2)), {"visits": visits})
-
-
-def _cumulative(laws: Floats) -> Floats:
-    sums = np.cumsum(laws.reshape(-1, laws.shape[-1]), axis=1)
-    return sums / sums[:, -1:]  # exactly 1, so no draw reaches a state of chance 0
+    final = final[:, :n_states]
+    diverged = np.zeros(len(final), bool)  # each update is an average
+    return Paths(n, Q, final, diverged, {"visits": visits})
 
 
 def _filled(values: ArrayLike, name: str, shape: tuple[int, ...]) -> Floats:

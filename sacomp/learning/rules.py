@@ -1,26 +1,25 @@
 """Rules that choose one of several actions, where a higher score is better.
 
-Each takes one uniform draw u from [0, 1), and returns the index of its choice.
+A choice takes one uniform draw u from [0, 1), and returns the index of its choice.
 Scores may be infinite, but not NaN.
 """
 
-import math
-
-from sacomp._compile import Floats, kernel
+from sacomp._compile import Floats, Ints, kernel
 from sacomp.simulation.gains import Schedule, tabulate
 
 
 @kernel
 def greedy(scores: Floats, u: float) -> int:
     """The action with the highest score; ties are broken at random."""
-    best, top, ties = 0, scores[0], 0
+    top, best, ties = scores[0], 0, 0
     for k in range(1, len(scores)):
-        best = k if scores[k] > top else best
-        top = max(top, scores[k])
-    for k in range(len(scores)):
+        top = scores[k] if scores[k] > top else top
+    for k in range(len(scores)):  # no branches, since the winner is hard to predict
+        best += k * (scores[k] == top)
         ties += scores[k] == top
     if ties > 1:
-        for _ in range(min(int(u * ties), ties - 1)):
+        best = -1
+        for _ in range(min(int(u * ties) + 1, ties)):
             best += 1
             while scores[best] != top:
                 best += 1
@@ -37,16 +36,24 @@ def epsilon_greedy(scores: Floats, epsilon: float, u: float) -> int:
 
 
 @kernel
-def upper_confidence(
-    means: Floats, counts: Floats, level: float, bounds: Floats, u: float
-) -> int:
-    """The action with the highest ``mean + sqrt(level / count)``; untried ones first.
+def upper_confidence(means: Floats, errors: Floats, z: float, bounds: Floats) -> None:
+    """Raise each mean by z standard errors, to make scores for the greedy choice."""
+    for k in range(means.shape[0]):  # arms
+        for r in range(means.shape[1]):  # independent paths
+            bounds[k, r] = means[k, r] + z * errors[k, r]
 
-    The upper bounds are written into `bounds`.
-    """
-    for k in range(len(means)):
-        bounds[k] = means[k] + math.sqrt(level / counts[k]) if counts[k] else math.inf
-    return greedy(bounds, u)
+
+@kernel
+def leaders(scores: Floats, top: Floats, best: Ints) -> None:
+    """Each column's best row, or -1 for a tie: `greedy` for many paths at once."""
+    for r in range(scores.shape[1]):
+        top[r], best[r] = scores[0, r], 0
+    for k in range(1, scores.shape[0]):
+        for r in range(scores.shape[1]):
+            score, high, leader = scores[k, r], top[r], best[r]
+            leader = -1 if score == high else leader
+            best[r] = k if score > high else leader
+            top[r] = score if score > high else high
 
 
 def tabulate_epsilon(epsilon: Schedule, n: Floats) -> Floats:

@@ -1,7 +1,9 @@
 """The loop over stretches of steps and blocks of paths that the learners share."""
 
 from collections.abc import Callable
+from typing import Any
 
+import numba
 import numpy as np
 
 from sacomp._compile import Floats, Ints, RandomSource
@@ -11,6 +13,10 @@ from sacomp.simulation.progress import stretches
 from sacomp.simulation.streams import block_streams
 
 _BLOCK = 250
+# For loops that allocate nothing. Counting references to each path's slice of the
+# state would take two thirds of their time.
+_OPTIONS: dict[str, Any] = {"cache": True, "error_model": "numpy", "_nrt": False}
+loop_kernel = numba.njit(**_OPTIONS)
 
 
 def run(
@@ -31,10 +37,10 @@ def run(
     the result does not depend on how the steps are cut into stretches.
     """
     n_steps, n_paths = as_count(n_steps, "n_steps"), as_count(n_paths, "n_paths")
-    require_memory(n_paths * len(start))
-    marks = checkpoints(record, n_steps, n_paths * len(start))
-    stops, states = marks - lag, np.tile(start, (n_paths, 1))
-    recorded = np.empty((n_paths, len(marks), len(start)))
+    require_memory(n_paths * start.size)
+    marks = checkpoints(record, n_steps, n_paths * start.size)
+    stops, states = marks - lag, np.repeat(start[None], n_paths, axis=0)
+    recorded = np.empty((n_paths, len(marks), *start.shape))
     streams = block_streams(rng, n_paths, _BLOCK)
 
     def advance(values: Floats) -> None:

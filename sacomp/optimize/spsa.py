@@ -80,6 +80,10 @@ def spsa(
 
     Notes
     -----
+    The probes grow until the curvature stands clear of the noise, and up to 64 times
+    further where the function stays a bowl. Give `bounds` if it must not be called far
+    from the answer.
+
     A fall that the noise hides cannot be seen. In a very narrow valley that runs
     across the axes, a success may therefore lie far along the floor from the minimum.
 
@@ -165,45 +169,51 @@ def _reporter(callback: Callable[..., Any] | None) -> Callable[[Search, int], An
     )
 
 
-def _blocks(search: Search, budget: int, survey: bool) -> Iterator[Search]:
-    """Spend the budget, and after each block yield the search that ran it."""
-    objective = search.objective
+def _run(search: Search, calls: float) -> Iterator[Search]:
+    """Run blocks while they fit within this many calls in all, and yield after each."""
+    while search.objective.nfev + search.cost <= calls:
+        search.run_block()
+        yield search
 
-    def run(runner: Search, share: float) -> Iterator[Search]:
-        while objective.nfev + runner.cost <= share * budget:
-            runner.run_block()
-            yield runner
+
+def _blocks(search: Search, budget: int, survey: bool) -> Iterator[Search]:
+    """Spend the budget: measure the axes, descend, and then try longer probes."""
 
     def measure(share: float) -> Floats:
-        guess = search.c * search.scale
-        return measure_axes(
-            objective, search.point(), guess, search.box, share * budget
-        )
+        point, guess = search.point(), search.c * search.scale
+        return measure_axes(search.objective, point, guess, search.box, share * budget)
 
     if survey:
         search.scale = measure(0.25)
         for share in (0.12, 0.35) if search.basis is None else ():
-            yield from run(search, share)
+            yield from _run(search, share * budget)
             widths = measure(0.06)
             search.scale = widths / np.median(widths / search.scale)
-    yield from run(search, 0.7)
+    yield from _run(search, 0.7 * budget)
+    yield from (_run if _trend(search) else _widen)(search, budget)
 
-    # Longer probes cut the noise, but add a bias that grows with their square.
-    room = np.minimum(search.answer - search.box[0], search.box[1] - search.answer)
-    fits = np.all((_WIDE + 1) * search.spread * search.c * search.scale < room)
-    if fits and not objective.nfail and not _trend(search):
-        wide = search.widened(_WIDE)
-        for _ in run(wide, 1.0):
-            yield wide
-            if objective.nfail or wide.bend < 1.5 * _WIDE * search.bend:
-                break  # the function is no bowl at this width
-        else:
-            # Trust the wide answer if the two agree; if not, extrapolate to width 0.
-            gap = wide.answer - search.answer
-            size = np.sum((gap / search.scale) ** 2)
-            bias = 1 - 2 * search.variance / size if size > 2 * search.variance else 0
-            search.answer = wide.answer - bias * gap / (1 - _WIDE**-2)
-    yield from run(search, 1.0)
+
+def _widen(search: Search, budget: float) -> Iterator[Search]:
+    """Lengthen the probes for as long as that does not move the answer.
+
+    Longer probes cut the noise, but add a bias that grows with their square.
+    """
+    objective, best, biased = search.objective, search, None
+    for share in 0.775, 0.85, 0.925:
+        wide = best.widened(_WIDE)
+        if objective.nfail or not wide.fits():
+            break
+        yield from _run(wide, share * budget)
+        if objective.nfail or not wide.history or wide.bend < 1.5 * _WIDE * best.bend:
+            break  # the function is no bowl at this width
+        if np.sum(((wide.answer - best.answer) / best.scale) ** 2) > 6 * best.variance:
+            biased = wide.answer
+            break
+        best = wide
+    yield from _run(best, budget)
+    search.answer = best.answer
+    if biased is not None:  # extrapolate to width zero
+        search.answer = best.answer - (biased - best.answer) / (_WIDE**2 - 1)
 
 
 def _trend(search: Search) -> str | None:

@@ -57,7 +57,7 @@ def _bend(
     objective: Objective,
     x: Floats,
     value: float,
-    axis: int,
+    axis: np.intp,
     step: float,
     box: tuple[Floats, Floats],
 ) -> float:

@@ -37,6 +37,10 @@ class Search:
         A probe is ``c * scale`` times random signs, but shorter near a wall.
     m : float
         How often the values have failed to fall. The gain is ``(1 + m) ** -0.5``.
+    cut : ndarray
+        The share of its probe that a coordinate keeps while it presses on a wall.
+    ceiling, depth : float
+        Limits on c, from failures, and on the bend, from the size of the basin.
     variance : float
         The total variance that noise gives to `answer`, in units of `scale`.
     history : list of tuple
@@ -76,13 +80,18 @@ class Search:
         return self.answer.clip(*self.box)
 
     def widened(self, factor: float) -> "Search":
-        """A new search from the answer, with longer probes that it keeps as they are."""
+        """A new search from the answer, with longer probes that stay fixed."""
         wide = copy.copy(self)
         wide.vectors, wide.cut = self.vectors.copy(), self.cut.copy()
         wide.vectors[[X, SAFE]] = self.answer
         wide.c, wide.bend = factor * self.c, factor**2 * self.bend
         wide.m, wide.history, wide.adapting = 0.0, [], False
         return wide
+
+    def fits(self) -> bool:
+        """Whether full probes round the answer stay clear of the walls."""
+        room = np.minimum(self.answer - self.box[0], self.box[1] - self.answer)
+        return bool(np.all(1.25 * self.spread * self.c * self.scale < room))
 
     def run_block(self) -> None:
         """Take ten steps, and then adapt to what they saw."""
@@ -147,7 +156,7 @@ class Search:
         push, chance = -g @ directions, math.hypot(*g)
         pressed = (push < -chance) & (x <= self.box[0] + reach)
         pressed |= (push > chance) & (x >= self.box[1] - reach)
-        self.cut = np.minimum(self.cut * np.where(pressed, 0.5, 2.0), 1.0)
+        self.cut = (self.cut * np.where(pressed, 0.5, 2.0)).clip(1 / _LARGEST, 1)
 
     def _average(self, slope: float) -> None:
         weight, dim = 1 / (1 + self.m), len(self.answer)

@@ -21,7 +21,7 @@ def stationary_law(transitions: ArrayLike) -> Floats:
     system = np.eye(len(P)) - P + 1
     if np.linalg.matrix_rank(system) < len(P):
         raise ValueError("the chain has more than one stationary law")
-    return np.linalg.solve(system.T, np.ones(len(P)))
+    return np.linalg.solve(system.T, np.ones(len(P))).astype(float)
 
 
 def td_mean_field(

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from sacomp.learning.rules import epsilon_greedy, greedy, upper_confidence
+from sacomp.learning.rules import epsilon_greedy, greedy, leaders, upper_confidence
 
 GRID = (np.arange(1200) + 0.5) / 1200
 
@@ -26,9 +26,16 @@ def test_epsilon_greedy_has_the_stated_probabilities(epsilon):
     np.testing.assert_allclose(found, expected)
 
 
-def test_upper_confidence_adds_the_bonus_and_tries_new_actions_first():
-    means, counts, bounds = np.array([1.0, 0.5]), np.array([16.0, 1.0]), np.empty(2)
-    assert upper_confidence(means, counts, 4.0, bounds, 0.0) == 1
-    assert bounds.tolist() == [1.5, 2.5]
-    assert upper_confidence(means, counts, 0.0, bounds, 0.0) == 0
-    assert upper_confidence(means, np.array([5.0, 0.0]), 0.0, bounds, 0.0) == 1
+def test_upper_confidence_favours_the_uncertain():
+    means, errors = np.array([[1.0], [0.5]]), np.array([[0.25], [1.0]])
+    bounds = np.empty((2, 1))
+    upper_confidence(means, errors, 2.0, bounds)
+    assert bounds.tolist() == [[1.5], [2.5]]
+
+
+def test_leaders_are_the_argmax_unless_it_is_shared():
+    scores = np.random.default_rng(0).choice([0.0, 1.0, 2.0, np.inf], size=(4, 200))
+    best = np.empty(200, np.int64)
+    leaders(scores, np.empty(200), best)
+    tied = np.sum(scores == scores.max(axis=0), axis=0) > 1
+    assert np.array_equal(best, np.where(tied, -1, scores.argmax(axis=0)))
