@@ -48,7 +48,7 @@ def greedy_path(
     """
     n, p = columns.n, columns.p
     size = p if n * p <= _SMALL else min(2 * isqrt(p), p // 8 + 1)
-    Q = np.empty((limit, n))  # rows that are never reached take no memory
+    Q = np.empty((planned, n))
     k, depth, residual, ahead = 0, _DEPTH // 3, y, np.abs(columns.scan(y[None]))
     while k < limit:
         # Discarded residuals still show which columns are likely to be needed.
@@ -57,7 +57,9 @@ def greedy_path(
             np.argpartition(promise, -size)[-size:], first_best(ahead[0])
         )
         Z = np.ascontiguousarray(columns.take(shortlist).T)
-        depth = min(depth, _DEPTH, (planned if k < planned else limit) - k)
+        if k == len(Q):
+            Q = np.resize(Q, (min(2 * k, limit), n))
+        depth = min(depth, _DEPTH, len(Q) - k)
         U, picks = np.empty((depth + 1, n)), np.empty(depth, dtype=np.int64)
         U[0] = residual
         taken = oga_steps(Z, Q, k, U, picks)
@@ -139,7 +141,7 @@ def _walk(
         planned, limit = hdic.planned_steps(n, p), hdic.most_steps(n, p)
     else:
         planned = limit = as_count(max_steps, "max_steps", least=0)
-    limit = min(limit, p, n - 2) if y.any() else 0
+    limit = max(min(limit, p, n - 2), 0) if y.any() else 0
     if n > 8 * columns.p and 4 * planned > columns.p and n * planned > _SMALL:
         columns, y = columns.compressed(y)  # or the basis would be as large as X
     path, misfits = [], [float(hdic.misfit(1.0, n))]
