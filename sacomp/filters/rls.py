@@ -60,12 +60,12 @@ def learn_row(
 
     w = add_row(triangle, z, forgetting, table[FLOOR])
     weights[TOTAL] = forgetting * weights[TOTAL] + 1.0
-    weights[SQUARES] = forgetting**2 * weights[SQUARES] + 1.0
-    weights[FREEDOM] *= forgetting
-    if w > 0.0:  # a row that opens a pivot is fitted exactly
-        # What the row is expected to add to the residual sum, per unit of variance.
-        spread = forgetting * weights[SQUARES] / weights[TOTAL]
-        weights[FREEDOM] += spread + w * (1.0 - spread)
+    weights[SQUARES] = forgetting * forgetting * weights[SQUARES] + 1.0
+    # What the row is expected to add to the residual sum, per unit of variance.
+    # One that opens a pivot has w = 0 and adds nothing; an `if` here halves the speed.
+    spread = forgetting * weights[SQUARES] / weights[TOTAL]
+    expected = (w > 0.0) * (spread + w * (1.0 - spread))
+    weights[FREEDOM] = forgetting * weights[FREEDOM] + expected
 
     lost = False
     if forgetting < 1.0:
