@@ -154,8 +154,11 @@ class LevelSearch:
             return failure("the trials do not show the chance of a yes rising with x")
         beyond = math.inf if sum(self._yes) < n * self.target else -math.inf
         root = curve.level(self._logit) if curve else beyond
-        if curve is None or not tried[0] <= root <= tried[1]:
-            above = root > tried[1]
+        margin = (tried[1] - tried[0]) / 4  # trust the fit only near the trials
+        low = max(tried[0] - margin, min(self.bounds[0], tried[0]))
+        high = min(tried[1] + margin, max(self.bounds[1], tried[1]))
+        if curve is None or not low <= root <= high:
+            above = root > high
             edge = "the bound" if tried[above] in self.bounds else "the furthest trial,"
             where = f"{'above' if above else 'below'} {edge} {tried[above]:.6g}"
             return failure(f"the level seems to lie {where}")
@@ -225,8 +228,9 @@ class LevelSearch:
         ax.plot(number[yes], x[yes], "o", color="C0", label="yes")
         ax.plot(number[~yes], x[~yes], "x", color="C1", label="no")
         result = self.result()
-        if result.converged:
+        if math.isfinite(result.root):
             ax.axhline(result.root, color="C2", label="estimate")
+        if result.converged:
             ax.axhspan(
                 *result.interval, color="C2", alpha=0.2, lw=0, label="95% interval"
             )

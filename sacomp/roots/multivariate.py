@@ -70,7 +70,7 @@ def wei_step(
     min_det: float,
 ) -> None:
     p, n_paths = x.shape
-    system = np.zeros((p, p + 1, n_paths))  # [earlier stages' Jacobian | mean response]
+    system = np.zeros((p, p + 1, n_paths))  # [mean Jacobian | Y_n]
     for i in range(p):
         for j in range(p):
             for r in range(n_paths):

@@ -19,7 +19,7 @@ class RootResult:
     ----------
     root : float
         The estimate. Without convergence it is NaN, except that `LevelSearch` gives
-        its current guess if that lies among the levels tried.
+        its current guess if that lies near the levels tried.
     interval : (float, float)
         The confidence interval; ``(-inf, inf)`` without convergence.
     converged : bool

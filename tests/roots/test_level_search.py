@@ -83,6 +83,16 @@ def test_a_sharp_threshold_is_located_but_gets_no_interval():
     assert "switch from no to yes between 3.14" in result.message
 
 
+def test_a_level_just_beyond_the_trials_keeps_its_interval():
+    search = LevelSearch(0.75, 0, 1)
+    for k in range(40):
+        search.tell(0, k < 5)
+        search.tell(10, k < 29)
+    result = search.result()
+    assert result.converged
+    assert result.interval[0] < 10 < result.root < 11
+
+
 def test_a_falling_response_is_named():
     search = LevelSearch(0.5, 0, 1)
     for x in range(20):
