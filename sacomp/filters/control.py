@@ -89,7 +89,7 @@ def _episodes(probe: int, n_steps: int) -> list[range]:
     return [
         range(first, first + round(probe * (j + 1) ** 0.5))
         for j, first in enumerate(firsts)
-        if probe and first <= n_steps
+        if first <= n_steps
     ]
 
 
@@ -165,10 +165,8 @@ def closed_loop(
     """
     n_steps, n_paths = as_count(n_steps, "n_steps"), as_count(n_paths, "n_paths")
     setting, unit = _prepare(plant, controller, as_series(target, "target"))
-    prefilter, episodes = (
-        as_series(getattr(controller, "prefilter", ()), "prefilter"),
-        [],
-    )
+    prefilter = as_series(getattr(controller, "prefilter", ()), "prefilter")
+    episodes: list[range] = []
     if isinstance(controller, LaiYing):
         prefilter = np.zeros(setting.nc)
         episodes = _episodes(as_count(controller.probe, "probe", 20), n_steps)

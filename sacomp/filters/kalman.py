@@ -12,7 +12,7 @@ from sacomp.filters.series import as_regression
 from sacomp.simulation.paths import require_memory
 from sacomp.simulation.progress import stretches
 
-_ROUNDING = 1e-11  # a column's new part must exceed this share of its size
+_ROUNDING = 1e-13  # a column's new part must exceed this share of its size
 
 
 class Filtered(NamedTuple):
