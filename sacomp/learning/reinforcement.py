@@ -7,7 +7,7 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import ArrayLike
 
-from sacomp._compile import Floats, RandomSource, kernel
+from sacomp._compile import Floats, Ints, RandomSource, kernel
 from sacomp._inputs import as_count, as_finite
 from sacomp._markov import as_features, as_laws, as_process
 from sacomp.learning.alias import Alias, alias_tables, draw
@@ -46,6 +46,7 @@ def _play_td(
     gains: Floats,
     rng: Generator,
     moves: Alias,
+    restart: Ints,
     rewards: Floats,
     phi: Floats,
     discount: float,
@@ -62,7 +63,7 @@ def _play_td(
             t = draw(moves, s, rng.random())
             reward = rewards[s, t] + (sigma * rng.standard_normal() if sigma else 0.0)
             td_step(paths[r], phi, s, reward, t, discount, a_n)
-            paths[r, dim] = t
+            paths[r, dim] = t if restart[s] < 0 else restart[s]
 
 
 @loop_kernel
@@ -71,6 +72,7 @@ def _play_q(
     epsilons: Floats,
     rng: Generator,
     moves: Alias,
+    restart: Ints,
     rewards: Floats,
     discount: float,
     sigma: float,
@@ -91,7 +93,8 @@ def _play_q(
             k = int(tables[r, n_states + s, u])
             a = gains[k] if k < len(gains) else scale / (k + 1 + offset) ** power
             q_step(tables[r], s, u, reward, t, discount, a)
-            tables[r, n_states + s, u], tables[r, -1, 0] = k + 1, t
+            tables[r, n_states + s, u] = k + 1
+            tables[r, -1, 0] = t if restart[s] < 0 else restart[s]
 
 
 def td_learning(
@@ -131,7 +134,7 @@ def td_learning(
     w0 : float or array of shape (dim,)
         The first weights.
     start : int
-        The first state.
+        The first state. After a step in an absorbing state, a new episode begins here.
     sampling : array of shape (states,)
         Draw each step's state afresh from this law, in place of following the chain.
         Unless it is the stationary law, the weights may diverge.
@@ -154,14 +157,15 @@ def td_learning(
     laws, paid = as_process(transitions, rewards, discount, actions=False)
     n_states = len(laws)
     phi = as_features(features, n_states)
-    first = np.append(_filled(w0, "w0", phi.shape[1:]), _as_state(start, n_states))
+    restart = _restarts(laws, start)
+    first = np.append(_filled(w0, "w0", phi.shape[1:]), start)
     if sampling is not None:
         if np.shape(sampling) != (n_states,):
             raise ValueError(f"sampling must have shape ({n_states},)")
         laws = np.vstack([laws, as_laws(sampling, "sampling")])
     if gain is None:
         gain = PowerGain(n_states**0.6 / np.sum(phi**2, axis=1).max(), 0.6, n_states)
-    model = alias_tables(laws), paid, phi, float(discount), as_sigma(sigma)
+    model = alias_tables(laws), restart, paid, phi, float(discount), as_sigma(sigma)
     gains = partial(tabulate, gain, name="gain")
     n, w, final = run(_play_td, model, gains, first, n_steps, n_paths, record, rng, 1)
 
@@ -236,10 +240,11 @@ def q_learning(
         raise ValueError(f"the gain must lie in (0, 1] and not grow, got {gain}")
     law = float(gain.scale), float(gain.power), float(gain.offset)
     moves = alias_tables(laws.reshape(-1, n_states))
-    model = moves, paid, float(discount), as_sigma(sigma), gains, law
+    restart = _restarts(laws, start)
+    model = moves, restart, paid, float(discount), as_sigma(sigma), gains, law
 
     first = np.zeros((2 * n_states + 1, n_actions))
-    first[:n_states], first[-1] = _filled(q0, "q0", shape), _as_state(start, n_states)
+    first[:n_states], first[-1] = _filled(q0, "q0", shape), start
     epsilons = partial(tabulate_epsilon, epsilon)
     n, tables, final = run(
         _play_q, model, epsilons, first, n_steps, n_paths, record, rng, 1
@@ -257,7 +262,10 @@ def _filled(values: ArrayLike, name: str, shape: tuple[int, ...]) -> Floats:
     return np.broadcast_to(array, shape)
 
 
-def _as_state(start: int, n_states: int) -> int:
-    if as_count(start, "start", least=0) >= n_states:
-        raise ValueError(f"start must be a state from 0 to {n_states - 1}, got {start}")
-    return int(start)
+def _restarts(laws: Floats, start: int) -> Ints:
+    """`start` for each state that nothing can leave, and -1 for the others."""
+    if as_count(start, "start", least=0) >= len(laws):
+        raise ValueError(f"start must be a state below {len(laws)}, got {start}")
+    states = np.arange(len(laws))
+    stays = laws[states, ..., states].reshape(len(laws), -1)
+    return np.where(stays.min(axis=1) == 1, int(start), -1)

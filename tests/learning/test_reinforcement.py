@@ -71,6 +71,17 @@ def test_q_learning_finds_the_optimal_table():
     np.testing.assert_allclose(Q.mean(axis=0), best, atol=0.05)
 
 
+def test_an_absorbing_state_ends_an_episode_but_not_the_learning():
+    moves = MOVES.copy()
+    moves[3] = [0, 0, 0, 1]
+    best = markov.optimal_q(moves, REWARDS, 0.7)
+    Q = q_learning(moves, REWARDS, 0.7, 100_000, 20, rng=0).final
+    np.testing.assert_allclose(Q.mean(axis=0), best, atol=0.05)
+    values = markov.optimal_q(moves[:, :1], REWARDS[:, :1], 0.7)[:, 0]
+    w = td_learning(moves[:, 0], REWARDS[:, 0], 0.7, 50_000, 20, rng=0).final
+    np.testing.assert_allclose(w.mean(axis=0), values, atol=0.05)
+
+
 def test_the_record_does_not_change_the_paths():
     def final(record):
         return q_learning(
