@@ -11,6 +11,7 @@ from scipy.optimize import OptimizeResult
 from sacomp._compile import Floats, RandomSource
 from sacomp._inputs import as_box, as_count, as_finite
 from sacomp.optimize.adaptive_swarm import ARMS, AdaptiveSwarms
+from sacomp.optimize.downhill import leads_lower
 from sacomp.optimize.objective import Objective
 from sacomp.optimize.swarm import PLAIN, Swarms, Tuning, scatter
 from sacomp.simulation.progress import stretches
@@ -88,12 +89,14 @@ def particle_swarm(
     -----
     ``success`` means that the swarm has settled: its best point has stood for 50
     steps or more, and half of the personal bests lie there, both to within
-    ``max(tol, 1e-6)`` of the box (or share its value); and no short move along an axis
-    leads lower. It does not prove that the point is a global minimum, and in a sharp
-    valley that runs across the axes it need not be a local one.
+    ``max(tol, 1e-6)`` of the box (or share its value); and no short move leads lower,
+    along an axis or along the floor of a valley. That last test usually costs a few
+    hundred evaluations. It does not prove that the point is a global minimum, and where
+    many sharp folds meet it can miss a way down.
 
-    If `func` proves noisy, x is chosen among the personal bests and their centre by
-    fresh evaluations, which add up to a tenth to the cost. Such a swarm seldom settles.
+    If the personal bests do not repeat their values, `func` is taken to be noisy. Then
+    x is chosen among them and their centre by fresh evaluations, which add up to a
+    tenth to the cost. Such a swarm seldom settles.
 
     Examples
     --------
@@ -122,23 +125,23 @@ def particle_swarm(
         if stopped or gauge.spread <= tol or gauge.tied:
             break
 
-    x = swarm.g[0].copy()
+    found = swarm.p_cost[0] < np.inf
+    bests, costs = swarm.p[0].T[found], swarm.p_cost[0, found]
+    noisy = _is_noisy(objective, bests, costs)
+    x = _play_off(objective, bests, box) if noisy else swarm.g[0].copy()
     fun, fun_error = objective.estimate(x)
-    if fun_error > 0:
-        x = _play_off(objective, swarm.p[0].T, swarm.p_cost[0], box)
-        fun, fun_error = objective.estimate(x)
 
     near = max(tol, _SETTLED)
-    settled = gauge.spread <= near or (gauge.tied and fun_error == 0)
+    settled = gauge.spread <= near or (gauge.tied and not noisy)
     if stopped:
         success, message = False, "The callback stopped the search."
     elif fun == np.inf:
         success, message = False, "The best point has no finite value when tried again."
-    elif settled and _slopes_down(objective, x, fun - 20 * fun_error, 100 * near, box):
+    elif settled and leads_lower(objective, x, fun - 20 * fun_error, near, box):
         success, message = False, "The swarm collapsed on a slope: use more particles."
     elif settled:
         success, message = True, "The swarm has settled."
-    elif fun_error > 0:
+    elif noisy:
         success, message = False, "The objective is noisy, and x is only approximate."
     elif gauge.flat():
         success, message = False, "The objective was flat wherever the swarm looked."
@@ -227,9 +230,18 @@ class _Gauge:
         return bool(self.swarm.g_cost[0] == self.first_cost)
 
 
-def _play_off(objective: Objective, bests: Floats, costs: Floats, box: Floats) -> Any:
+def _is_noisy(objective: Objective, bests: Floats, costs: Floats) -> bool:
+    """Do the bests fail to repeat their costs, by enough to matter?
+
+    They hold the luckiest draws of the whole search, so even rare noise shows here.
+    """
+    least, middle = np.sort(costs)[[0, len(costs) // 2]]
+    rounding = 1e-12 * abs(costs) + 1e-6 * (middle - least)
+    return bool((abs(objective.values(bests) - costs) > rounding).any())
+
+
+def _play_off(objective: Objective, bests: Floats, box: Floats) -> Any:
     """The best of the candidates on fresh values, dropping half in each round."""
-    bests = bests[costs < np.inf]
     points = np.vstack([np.clip(bests.mean(axis=0), *box.T), bests])
     rounds = (len(points) - 1).bit_length()
     per_round = objective.nfev // (10 * rounds)
@@ -238,19 +250,6 @@ def _play_off(objective: Objective, bests: Floats, costs: Floats, box: Floats) -
         means = [objective.estimate(point, repeats)[0] for point in points]
         points = points[np.argsort(means, kind="stable")[: (len(points) + 1) // 2]]
     return points[0]
-
-
-def _slopes_down(
-    objective: Objective, x: Floats, level: float, share: float, box: Floats
-) -> bool:
-    """Does a move along some axis, by this share of the box, lead below the level?"""
-    moved = np.clip(x + share * np.outer([-1, 1], box[:, 1] - box[:, 0]), *box.T)
-    axes = np.arange(len(x))
-    for some in np.array_split(axes, len(x) // 64 + 1):  # memory linear in dim
-        probes = np.where(axes == some[:, None], moved[:, None], x).reshape(-1, len(x))
-        if objective.values(probes).min() < level - 1e-12 * abs(level):
-            return True
-    return False
 
 
 def _result(swarm: Swarms, objective: Objective) -> OptimizeResult:

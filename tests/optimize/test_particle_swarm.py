@@ -144,6 +144,43 @@ def test_a_tiny_swarm_claims_success_only_at_the_minimum(seed):
     assert not result.success or result.fun < 1e-5
 
 
+@pytest.mark.parametrize(("variant", "dim"), [("plain", 5), ("adaptive", 20)])
+def test_a_stall_in_a_sharp_slanting_valley_is_no_success(variant, dim):
+    turn = np.linalg.qr(np.random.default_rng(0).normal(size=(dim, dim)))[0]
+
+    def ridge(x):
+        z = turn @ (x - 1)
+        return z[0] ** 2 + 100 * np.linalg.norm(z[1:], axis=0)
+
+    runs = [solve(ridge, [(-5, 5)] * dim, variant=variant, rng=k) for k in range(8)]
+    assert any("slope" in run.message for run in runs)
+    assert all(run.fun < 1e-5 for run in runs if run.success)
+
+
+def test_noise_is_seen_where_ten_fresh_values_often_agree():
+    rng = np.random.default_rng(0)
+
+    def lost(x):
+        return rng.random(x.shape[1]) < 0.05 + 0.9 * np.tanh(bowl(x) / 20)
+
+    assert all("noisy" in solve(lost, rng=k).message for k in range(20))
+
+
+def test_a_rare_wild_value_is_not_taken_for_the_minimum():
+    rng = np.random.default_rng(0)
+    result = solve(lambda x: bowl(x) - 1e3 * (rng.random(x.shape[1]) < 1e-3))
+    assert "noisy" in result.message
+    assert bowl(result.x) < bowl(result.population[result.population_energies.argmin()])
+
+
+def test_rounding_that_depends_on_the_batch_is_not_noise():
+    def uneven(x):  # as a matrix product is
+        return (1 + bowl(x)) * (1 + 2e-16 * (np.arange(x.shape[1]) % 3))
+
+    assert "maxiter" in solve(uneven, maxiter=20).message
+    assert solve(uneven).success
+
+
 def test_a_level_floor_counts_as_settled_and_tol_stops_sooner():
     floor = solve(lambda x: np.maximum(bowl(x) - 1, 0))
     assert (floor.success, floor.fun) == (True, 0)
