@@ -10,7 +10,7 @@ import numpy as np
 from numpy.random import SFC64, Generator
 
 from benchmarks.timing import Job
-from sacomp import RobbinsMonro, simulate
+from sacomp import Average, PowerGain, RobbinsMonro, simulate
 
 jax.config.update("jax_enable_x64", True)
 
@@ -37,6 +37,21 @@ def by_hand(oracle: Callable, n_steps: int, n_paths: int) -> Any:
     for n in range(1, n_steps + 1):
         x -= oracle(x, rng) / n
     return x
+
+
+def ours_averaged(n_steps: int) -> np.ndarray:
+    recursion = RobbinsMonro(PowerGain(power=0.6))
+    options: dict[str, Any] = {"bounds": (-5, 5), "track": {"mean": Average()}}
+    paths = simulate(recursion, point, 1.0, n_steps, rng=0, **options)
+    return paths.at(n_steps, "mean")
+
+
+def averaged_by_hand(n_steps: int) -> float:
+    rng, x, total = np.random.default_rng(0), 1.0, 0.0
+    for n in range(1, n_steps + 1):
+        total += x
+        x = min(max(x - point(x, rng) * n**-0.6, -5.0), 5.0)
+    return total / n_steps
 
 
 @numba.njit
@@ -89,3 +104,12 @@ def jobs() -> Iterator[Job]:
     yield job("numba", n, 1, "jax scan, its noise drawn beforehand", given, 2)
     for n in 1000, 200_000:
         yield job("Python", n, 1, "Python loop", partial(by_hand, point, n, 1), 0.5)
+        yield Job(
+            "simulate, Python oracle, clipped and averaged",
+            f"1 × {n:,} steps",
+            "Python loop",
+            partial(ours_averaged, n),
+            partial(averaged_by_hand, n),
+            partial(same_law, n),
+            0.5,
+        )

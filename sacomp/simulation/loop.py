@@ -5,6 +5,7 @@ from functools import lru_cache
 from typing import Any
 
 import numba
+import numpy as np
 from numpy.random import Generator
 
 from sacomp._compile import Floats, kernel
@@ -71,7 +72,7 @@ def build_loop(
     ) -> Iterator[int]:
         first, a, c, marks = stretch
         x, y, points, responses, signs, lower, upper, live, out = arrays
-        row, count = 0, 1
+        row, count, vector = 0, 1, np.empty(len(x))
         for k in range(len(a)):
             n = first + k
             if probing:
@@ -79,7 +80,7 @@ def build_loop(
                     signs[i] = 1.0 if rng.random() < 0.5 else -1.0
                 count = probe(points, x, n, c[k], *state)
             if inside:
-                observe(points, responses, count, n, rng, args)
+                observe(points, responses, vector, count, n, rng, args)
             else:
                 yield count
             if tracking:

@@ -51,7 +51,9 @@ class Oracle:
         """Check the response's shape once, since compiled code cannot name it."""
         clock = (1,) if self.timed else ()
         point = x[0] if self.scalar else x.copy()
-        self.check(self.function(point, np.random.default_rng(0), *clock, *args))
+        self.check(
+            _inlined(self.function)(point, np.random.default_rng(0), *clock, *args)
+        )
 
 
 def serve_points(
@@ -109,18 +111,29 @@ def serve_batches(
 
 
 @lru_cache(maxsize=64)
+def _inlined(function: Any) -> Callable[..., Any]:
+    """The user's compiled function, rebuilt so that a call to it costs nothing."""
+    options = function.targetoptions | {"forceinline": True}
+    return numba.jit(locals=function.locals, **options)(function.py_func)
+
+
+@lru_cache(maxsize=64)
 def compiled_observer(oracle: Oracle) -> Callable[..., None]:
     """The adapter that the loop calls without leaving compiled code."""
     # numba treats these as constants, and compiles only the branches they select.
-    function, scalar, timed = oracle.function, oracle.scalar, oracle.timed
-    size = oracle.size
+    function, scalar = _inlined(oracle.function), oracle.scalar
+    size, timed = oracle.size, oracle.timed
 
     @numba.njit(forceinline=True)
     def observe(
-        points: Floats, y: Floats, count: int, n: int, rng: Generator, args: tuple
+        points: Floats,
+        y: Floats,
+        vector: Floats,
+        count: int,
+        n: int,
+        rng: Generator,
+        args: tuple,
     ) -> None:
-        if not scalar:
-            vector = np.empty(points.shape[1])
         for k in range(count):
             for r in range(points.shape[2]):
                 if scalar:
