@@ -85,7 +85,7 @@ def jobs() -> Iterator[Job]:
     def job(
         kind: str, n: int, paths: int, peer: str, theirs: Callable, target: float | None
     ) -> Job:
-        oracle = {"numba": compiled, "NumPy": batch, "Python": point}[kind]
+        oracle: Any = {"numba": compiled, "NumPy": batch, "Python": point}[kind]
         size = f"{paths:,} × {n:,} steps"
         run, agree = partial(ours, oracle, n, paths), partial(same_law, n)
         return Job(f"simulate, {kind} oracle", size, peer, run, theirs, agree, target)
