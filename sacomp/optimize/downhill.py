@@ -6,7 +6,7 @@ from scipy.optimize import lsq_linear
 from sacomp._compile import Floats
 from sacomp.optimize.objective import Objective
 
-_MOVES = (100, 10)  # in tolerances: a valley may be too gentle for one, or too short
+_SHORT, _LONG = 10, 100  # the sizes of a move, in tolerances
 _NUDGE = 1e-5  # the width of a finite difference, as a share of the move
 
 
@@ -19,27 +19,25 @@ def leads_lower(
     point was evaluated. False means only that none was found.
     """
     level -= 1e-12 * abs(level)
-    return any(
-        search(objective, x, level, move * tolerance * (box[:, 1] - box[:, 0]), box)
-        for move in _MOVES
-        for search in (_lower_on_an_axis, _lower_in_a_valley)
-    )
-
-
-def _lower_on_an_axis(
-    objective: Objective, x: Floats, level: float, reach: Floats, box: Floats
-) -> bool:
-    ends = np.clip([x - reach, x + reach], *box.T)
-    return any(_along_axes(objective, x, end).min() < level for end in ends)
+    step = tolerance * (box[:, 1] - box[:, 0])
+    ends = np.clip([x - _LONG * step, x + _LONG * step], *box.T)
+    if any(_along_axes(objective, x, end).min() < level for end in ends):
+        return True
+    for move in _SHORT, _LONG:
+        verdict = _lower_in_a_valley(objective, x, level, move * step, box)
+        if verdict is not None:
+            return verdict
+    return False
 
 
 def _lower_in_a_valley(
     objective: Objective, x: Floats, level: float, reach: Floats, box: Floats
-) -> bool:
+) -> bool | None:
     """In a sharp valley every axis leads up, and so does minus any one gradient.
 
     But the two sides cancel in the shortest mixture of gradients, which lies along the
-    floor. So try that direction, add the gradient found there, and repeat.
+    floor. So try that direction, add the gradient found there, and repeat. The answer
+    is False if the gradients cancel altogether, and None if the search is undecided.
     """
     dim, (lower, upper) = len(x), box.T
     outward = 1.0 * (x + reach > upper) - (x - reach < lower)
@@ -49,22 +47,24 @@ def _lower_in_a_valley(
     for _ in range(min(6 * dim + 10, objective.nfev // (4 * dim + 4))):
         probe = np.clip(x + reach * direction / abs(direction).max(), lower, upper)
         value = objective(probe)
-        if value < level or value == np.inf:
-            return value < level
+        if value < level:
+            return True
         inward = np.where(probe - lower < upper - probe, 1.0, -1.0)
         nudged = _along_axes(objective, probe, probe + inward * _NUDGE * reach)
-        if nudged.max() == np.inf or (nudged == value).all():
+        if max(value, nudged.max()) == np.inf or (nudged == value).all():
             break
         gradients.append(inward * (nudged - value))
         direction = -_shortest_mixture(gradients / np.abs(gradients).max(), walls)
-        if abs(direction).max() < 1e-10:  # the gradients cancel: a minimum
-            break
-    return False
+        if abs(direction).max() < 1e-10:
+            return False
+    return None
 
 
 def _shortest_mixture(gradients: Floats, walls: list[Floats]) -> Floats:
     """Up to scale, the shortest mean of the gradients plus any push from the walls."""
     vectors = np.array([*gradients, *walls])
+    if len(vectors) == 1:
+        return vectors[0]
     # The last equation holds the sum of the gradients' weights away from zero.
     matrix = np.vstack([vectors.T, np.arange(len(vectors)) < len(gradients)])
     target = np.append(np.zeros(vectors.shape[1]), 1.0)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from sacomp._compile import Floats
+from sacomp._compile import Floats, kernel
 
 REPEATS = 10
 
@@ -64,10 +64,8 @@ class Objective:
             values = np.array(
                 [v if isinstance(v, float) else _real(v, 1).item() for v in raw]
             )
-        failed = ~np.isfinite(values)
-        values[failed] = np.inf
         self.nfev += len(values)
-        self.nfail += int(np.count_nonzero(failed))
+        self.nfail += _mark_failures(values)
         return values
 
     def estimate(self, x: Floats, repeats: int = REPEATS) -> tuple[float, float]:
@@ -92,6 +90,17 @@ class Objective:
             raise ValueError(
                 f"the objective was NaN or infinite at all {self.nfev} points tried"
             )
+
+
+@kernel
+def _mark_failures(values: Floats) -> int:
+    """Make each value that is not finite plus infinity, and count them."""
+    failures = 0
+    for i in range(len(values)):
+        if not math.isfinite(values[i]):
+            values[i] = math.inf
+            failures += 1
+    return failures
 
 
 def _real(answer: Any, count: int) -> Floats:
