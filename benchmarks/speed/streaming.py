@@ -59,8 +59,9 @@ def quantile(n: int, q: float, singly: bool = False) -> Job:
 
 
 def jobs() -> Iterator[Job]:
-    for n, p in (10_000, 20), (1_000_000, 20), (200_000, 7), (100_000, 100):
+    for n, p in (10_000, 20), (1_000_000, 20), (10_000, 7), (200_000, 7):
         yield regression(n, p)
+    yield regression(100_000, 100)
     yield regression(1_000_000, 20, shuffle=False)
     for n, q in (10_000, 0.5), (1_000_000, 0.9), (150_000, 0.99):
         yield quantile(n, q)

@@ -1,5 +1,6 @@
 """Linear regression by one pass of averaged SGD, with confidence intervals."""
 
+from copy import copy
 from typing import Any, Self
 
 import numpy as np
@@ -7,7 +8,7 @@ from numpy.typing import ArrayLike
 from scipy import special
 from sklearn.utils.validation import check_is_fitted
 
-from sacomp._compile import Floats, kernel
+from sacomp._compile import Floats, Ints, kernel
 from sacomp.filters.averaged_pass import AveragedPass
 from sacomp.filters.online import OnlineRegressor
 
@@ -15,7 +16,7 @@ MAX_FEATURES = 2000
 
 
 @kernel
-def _permutation(uniforms: Floats) -> np.ndarray:
+def _permutation(uniforms: Floats) -> Ints:
     """The Fisher-Yates shuffle, several times faster than ``rng.permutation``."""
     order = np.empty(len(uniforms), np.int64)
     for i in range(len(order)):
@@ -23,6 +24,13 @@ def _permutation(uniforms: Floats) -> np.ndarray:
         order[i] = order[j]
         order[j] = i
     return order
+
+
+def _join(
+    held_X: Floats, held_y: Floats, X: Floats, y: Floats, rows: Ints
+) -> tuple[Floats, Floats]:
+    """A copy of the held rows, followed by some new ones."""
+    return np.concat([held_X, X.take(rows, 0)]), np.concat([held_y, y.take(rows)])
 
 
 class Summary(str):
@@ -36,8 +44,8 @@ class AveragedSGDRegressor(OnlineRegressor):
     """Linear regression by one pass of averaged SGD, on columns in any units.
 
     A least-squares fit to the first 20 rows a coefficient (100 at least) gives the
-    start. Each later row takes one gradient step, whitened by the Gram matrix so far,
-    with a gain near ``t**(-2/3)``. The estimate is the average of the iterates.
+    start. Later rows give gradient steps in small batches, whitened by the Gram matrix
+    so far, with gains of order ``t**(-2/3)``. The estimate is the iterates' average.
 
     The Gram matrix also yields least squares, which serves as a check. If the average
     is more than a standard error away, as happens when ``partial_fit`` gets sorted
@@ -100,31 +108,25 @@ class AveragedSGDRegressor(OnlineRegressor):
             raise
         return self
 
-    def _learn(self, X: Floats, y: Floats, order: np.ndarray | None = None) -> None:
-        state, (held_X, held_y), done = self._pass.copy(), self._held, 0
-        # The pass turns overflow into one clear error, before the state changes.
-        with np.errstate(all="ignore"):
-            while done < len(y):
-                part = slice(done, done + state.block_size() - len(held_y))
-                if order is None:
-                    block = X[part], y[part]
-                else:
-                    block = X.take(order[part], axis=0), y.take(order[part])
-                if len(held_y):
-                    block = np.vstack([held_X, block[0]]), np.append(held_y, block[1])
-                if len(block[1]) == state.block_size():
-                    state.add(*block)
-                    block = X[:0], y[:0]
-                held_X, held_y, done = block[0].copy(), block[1].copy(), part.stop
-            # Rows that fill no block count now, and are held for the next call too.
-            final = state.copy()
+    def _learn(self, X: Floats, y: Floats, order: Ints | None = None) -> None:
+        state, (held_X, held_y) = copy(self._pass), self._held
+        rows = np.arange(len(y)) if order is None else order
+        while len(held_y) + len(rows) >= (size := state.block_size()):
+            block, rows = rows[: size - len(held_y)], rows[size - len(held_y) :]
             if len(held_y):
-                final.add(held_X, held_y)
-            fit = final.result()
-        self._pass, self._held, self._fit = state, (held_X, held_y), fit
+                state.add(*_join(held_X, held_y, X, y, block), np.arange(size))
+                held_X, held_y = held_X[:0], held_y[:0]
+            else:
+                state.add(X, y, block)
+        # Rows that fill no block count now, and are held for the next call too.
+        final, held = copy(state), _join(held_X, held_y, X, y, rows)
+        if len(held[1]):
+            final.add(*held, np.arange(len(held[1])))
+        fit = final.result()  # may refuse, so the state changes only after it
+        self._pass, self._held, self._fit = state, held, fit
         self.coef_ = fit.params[state.intercept :]
         self.intercept_ = float(fit.params[0]) if state.intercept else 0.0
-        self.standard_errors_, self.n_samples_seen_ = fit.errors, final.n
+        self.standard_errors_, self.n_samples_seen_ = fit.errors, final.sums.n
         self.gap_, self.averaged_ = fit.gap, fit.averaged
 
     def conf_int(self, alpha: float = 0.05) -> Floats:

@@ -1,11 +1,15 @@
 """A quantile of a stream, by Robbins-Monro, in fixed memory."""
 
+from math import isfinite
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 from sacomp._compile import Floats, Ints, RandomSource, kernel
 
 _EXTREME = 1e-5  # the least tail probability; its sample takes 160 MB
+_NUMBERS = float, int, np.floating, np.integer
 
 
 @kernel
@@ -51,11 +55,6 @@ class StreamingQuantile:
     rng : int or numpy.random.Generator
         Chooses the sample. The default is fixed, so that a stream has one answer.
 
-    Attributes
-    ----------
-    n : int
-        The number of values seen.
-
     Examples
     --------
     >>> tail = StreamingQuantile(0.9)
@@ -67,35 +66,55 @@ class StreamingQuantile:
     def __init__(self, q: float, *, rng: RandomSource = 0) -> None:
         if not _EXTREME <= q <= 1 - _EXTREME:
             raise ValueError(f"q must lie from {_EXTREME} to {1 - _EXTREME}, got {q}")
-        self.q, self.n = float(q), 0
+        self.q, self._n = float(q), 0
         self._rng = np.random.default_rng(rng)
         size = 2 * max(2048, round(50 / min(self.q, 1 - self.q)))
         # One value is kept from each stride of the stream, at these places.
         self._sample, self._places, self._stride = np.zeros(size), np.arange(size), 1
         self._x = self._a = 0.0
+        self._waiting: list[Any] = []  # single numbers, to be taken as one array
 
     def update(self, values: ArrayLike) -> None:
         """Take one number or a sequence. How the stream is cut makes no difference."""
+        if isinstance(values, _NUMBERS) and isfinite(values):
+            self._waiting.append(values)
+            if len(self._waiting) == 1024:
+                self._take_waiting()
+            return
         stream = np.array(values, dtype=float, ndmin=1, order="C", copy=None)
         if stream.size != len(stream) > 0:
             raise ValueError(f"values must be one column, got shape {stream.shape}")
         if not np.isfinite(stream).all():
             raise ValueError("values must be finite, but hold NaN or infinity")
-        stream = stream.ravel()
+        self._take_waiting()
+        self._take(stream.ravel())
+
+    def _take_waiting(self) -> None:
+        if self._waiting:
+            stream, self._waiting = np.array(self._waiting, dtype=float), []
+            self._take(stream)
+
+    def _take(self, stream: Floats) -> None:
         while len(stream):
-            if self.n == self._stride * len(self._sample):
+            if self._n == self._stride * len(self._sample):
                 self._retune()
                 self._thin()
-            room = self._stride * len(self._sample) - self.n
+            room = self._stride * len(self._sample) - self._n
             part, stream = stream[:room], stream[room:]
-            _pick(self._sample, self._places, self.n, part)
+            _pick(self._sample, self._places, self._n, part)
             if self._stride > 1:
-                self._x = quantile_steps(self._x, self.n, part, self.q, self._a)
-            self.n += len(part)
+                self._x = quantile_steps(self._x, self._n, part, self.q, self._a)
+            self._n += len(part)
+
+    @property
+    def n(self) -> int:
+        """The number of values seen."""
+        return self._n + len(self._waiting)
 
     @property
     def value(self) -> float:
         """The current estimate; NaN before the first value."""
+        self._take_waiting()
         sample, x = self._sample[: np.searchsorted(self._places, self.n)], self._x
         if self._stride > 1:
             # On counts the recursion hovers about one of them.
@@ -115,8 +134,8 @@ class StreamingQuantile:
         """Restart from the checked estimate, with the gain 1 / (n density)."""
         q = self.q
         h = 3 * np.sqrt(q * (1 - q) / len(self._sample))
-        low, high = _quantiles(self._sample, q - h, q + h)
-        self._x = low if low == high else self.value
+        low, middle, high = _quantiles(self._sample, q - h, q, q + h)
+        self._x = middle if low == high or self._stride == 1 else self.value
         self._a = (high - low) / (2 * h)
 
     def _thin(self) -> None:

@@ -18,6 +18,7 @@ class Interval(Tracker):
     """What the three intervals share.
 
     Row 0 of the sums counts the terms, and the next `dim` rows hold their mean.
+    The last row belongs to `refuse_fast_gains`.
     Squares are summed about running means, so that a root far from 0 costs no digits.
     """
 
@@ -31,10 +32,10 @@ class Interval(Tracker):
             as_count(self.first, "first")
 
     def rows(self, dim: int, state: State) -> int:
-        return 1 + 3 * dim
+        return 2 + 3 * dim
 
     def constants(self, dim: int, n_steps: int, state: State) -> tuple:
-        return (int(self.first or n_steps // 10 + 1),)
+        return n_steps // 16 + 1, int(self.first or n_steps // 10 + 1)
 
     def mean_and_reach(self, m: Floats, sums: Floats) -> tuple[Floats, Floats]:
         """The centre and half-width, from the count and the other rows."""
@@ -42,15 +43,28 @@ class Interval(Tracker):
 
     def finish(self, sums: Floats, n: Ints, scalar: bool) -> Floats:
         m = np.where(sums[..., :1] >= 2, sums[..., :1], np.nan)
-        mean, reach = self.mean_and_reach(m, sums[..., 1:])
+        mean, reach = self.mean_and_reach(m, sums[..., 1:-1])
         limits = np.stack([mean - reach, mean + reach], axis=-1)
         return limits[..., 0, :] if scalar else limits
 
 
 @kernel
+def refuse_fast_gains(sums: Floats, n: int, a_n: float, mark: int) -> None:
+    """Read the gains' exponent from steps `mark` and 4 `mark`. Above 0.95, raise."""
+    if n == mark:
+        sums[-1, 0] = a_n
+    elif n == 4 * mark and a_n < 4**-0.95 * sums[-1, 0]:
+        raise ValueError(
+            "an interval needs gains that shrink more slowly than 1/n, "
+            "such as PowerGain(power=0.6)"
+        )
+
+
+@kernel
 def add_plug_in(
-    sums: Floats, x: Floats, y: Floats, n: int, a_n: float, first: int
+    sums: Floats, x: Floats, y: Floats, n: int, a_n: float, mark: int, first: int
 ) -> None:
+    refuse_fast_gains(sums, n, a_n, mark)
     if y.size != x.size:
         raise ValueError("PlugIn needs one response for each coordinate of x")
     (dim, paths), k = x.shape, n - first + 1
@@ -104,7 +118,7 @@ class PlugIn(Interval):
     def rows(self, dim: int, state: State) -> int:
         if not callable(self.slope):
             self._inverse(np.zeros(dim))  # refuse a bad one before the run
-        return 1 + 2 * dim + dim**2
+        return 2 + 2 * dim + dim**2
 
     def mean_and_reach(self, m: Floats, sums: Floats) -> tuple[Floats, Floats]:
         dim = int(np.sqrt(sums.shape[-1]))  # there are 2 dim + dim**2 rows
@@ -123,8 +137,16 @@ class PlugIn(Interval):
 
 @kernel
 def add_batch_means(
-    sums: Floats, x: Floats, y: Floats, n: int, a_n: float, first: int, size: int
+    sums: Floats,
+    x: Floats,
+    y: Floats,
+    n: int,
+    a_n: float,
+    mark: int,
+    first: int,
+    size: int,
 ) -> None:
+    refuse_fast_gains(sums, n, a_n, mark)
     if n < first:
         return
     (dim, paths), (b, rest) = x.shape, divmod(n - first + 1, size)
@@ -161,12 +183,12 @@ class BatchMeans(Interval):
     update = staticmethod(add_batch_means)
 
     def constants(self, dim: int, n_steps: int, state: State) -> tuple:
-        (first,) = super().constants(dim, n_steps, state)
+        mark, first = super().constants(dim, n_steps, state)
         batches = as_count(self.batches, "batches", least=2)
         size = (n_steps - first + 1) // batches
         if size < 1:
             raise ValueError(f"steps {first} to {n_steps} make no {batches} batches")
-        return n_steps - batches * size + 1, size
+        return mark, n_steps - batches * size + 1, size
 
     def mean_and_reach(self, m: Floats, sums: Floats) -> tuple[Floats, Floats]:
         mean, squares, _ = np.split(sums, 3, axis=-1)
@@ -176,8 +198,9 @@ class BatchMeans(Interval):
 
 @kernel
 def add_random_scaling(
-    sums: Floats, x: Floats, y: Floats, n: int, a_n: float, first: int
+    sums: Floats, x: Floats, y: Floats, n: int, a_n: float, mark: int, first: int
 ) -> None:
+    refuse_fast_gains(sums, n, a_n, mark)
     (dim, paths), k = x.shape, n - first + 1
     if k < 1:
         return

@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from sacomp import AveragedSGDRegressor
+from sacomp.filters.averaged_block import products
 from sacomp.filters.averaged_sgd import _permutation
 
 
@@ -30,17 +31,31 @@ def test_scikit_learn_conventions(estimator, check):
     check(estimator)
 
 
+@pytest.mark.parametrize("k", [1, 2, 4, 7, 22])
+def test_products_are_those_of_numpy(k):
+    rng = np.random.default_rng(k)
+    for n in 1, 33, 1100:
+        Z, weights = rng.normal(size=(k, n)), rng.random(n)
+        assert_allclose(products(Z, weights), (Z * weights) @ Z.T, atol=1e-11)
+
+
 def test_the_estimate_is_that_of_a_naive_loop():
-    X, y = data(500)
+    X, y = data(2500)
+    X[1000, 2] = 30  # a row whose gain is capped, in a column that y ignores
     Z = sm.add_constant(X)
     theta = np.linalg.lstsq(Z[:100], y[:100])[0]
     iterates = [theta] * 100
-    for start, stop in (100, 200), (200, 400), (400, 500):
+    for stop in 2116, 2500:
         P = np.linalg.inv(Z[:stop].T @ Z[:stop] / stop)
-        for z, response in zip(Z[start:stop], y[start:stop], strict=True):
-            gain = min(((start + stop) / 2) ** (-2 / 3), 1 / (z @ P @ z))
-            theta = theta + gain * (response - z @ theta) * (P @ z)
-            iterates.append(theta)
+        while (t := len(iterates)) < stop:
+            gain = 0.75 * t ** (-2 / 3)
+            size = max(2**m for m in range(12) if 2**m * gain <= 0.5)
+            batch = range(t, min(t + size, stop))
+            theta = theta + sum(
+                min(gain, 1 / (Z[i] @ P @ Z[i])) * (y[i] - Z[i] @ theta) * (P @ Z[i])
+                for i in batch
+            )
+            iterates += [theta] * len(batch)
     model = AveragedSGDRegressor().partial_fit(X, y)
     assert model.averaged_
     assert_allclose([model.intercept_, *model.coef_], np.mean(iterates, axis=0))
@@ -81,6 +96,19 @@ def test_pitfall_24_intervals_in_any_row_order():
     assert np.all(abs(params(shuffled) - ols.params) < ols.HC3_se)
     for model in shuffled, in_order:
         assert_allclose(model.standard_errors_, ols.HC3_se, rtol=0.35)
+
+
+def test_steps_that_blow_up_on_runs_of_like_rows_leave_least_squares():
+    rng = np.random.default_rng(0)
+    X = np.repeat(rng.normal(size=(4000, 30)), 50, axis=0)
+    y = rng.normal(size=len(X))
+    model = AveragedSGDRegressor(fit_intercept=False).partial_fit(X, y)
+    assert model.gap_ > 1e6
+    assert_allclose(model.coef_, np.linalg.solve(X.T @ X, X.T @ y))
+    assert_allclose(model.standard_errors_, len(X) ** -0.5, rtol=0.1)
+    model._pass.sums.total[:] = np.nan
+    assert model.partial_fit(X[:1], y[:1]).gap_ == np.inf
+    assert np.isfinite(model.conf_int()).all()
 
 
 @pytest.mark.parametrize("factor", [100, 1e-90, 1e90])

@@ -65,10 +65,22 @@ def test_pieces_units_and_pickling_change_nothing_and_memory_is_fixed():
     assert np.ptp(sizes) < 100
 
 
+def test_single_numbers_count_at_once_and_in_their_order():
+    values = np.random.default_rng(5).normal(size=20_000)
+    stream = StreamingQuantile(0.7)
+    for n, z in enumerate(values, 1):
+        stream.update([z] if n % 3001 == 0 else z)
+        assert stream.n == n
+        if n in (1, 5000, 20_000):
+            assert pickle.loads(pickle.dumps(stream)).value == estimate(values[:n], 0.7)
+            assert len(stream._waiting) < 1024
+
+
 def test_bad_input_is_refused_and_changes_nothing():
     stream = StreamingQuantile(0.5)
     stream.update([1, 2, 3])
-    for bad, message in ([4, np.nan], "finite"), (np.ones((2, 2)), "one column"):
+    faults = ([4, np.nan], "finite"), (np.inf, "finite"), (np.eye(2), "one column")
+    for bad, message in faults:
         with pytest.raises(ValueError, match=message):
             stream.update(bad)
     assert (stream.n, stream.value) == (3, 2)

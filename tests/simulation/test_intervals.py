@@ -64,6 +64,12 @@ def test_critical_values_match_simulated_brownian_bridges():
         assert abs(covered - level) < 4 * np.sqrt(level * (1 - level) / 20_000)
 
 
+@pytest.mark.parametrize("interval", [PlugIn(1), BatchMeans(), RandomScaling(first=90)])
+def test_the_default_gain_is_refused_since_its_intervals_would_not_cover(interval):
+    with pytest.raises(ValueError, match="more slowly than 1/n"):
+        simulate(SGD(), lambda x, rng: x, 0.0, 200, track={"interval": interval})
+
+
 @pytest.mark.parametrize(
     ("make", "message"),
     [
