@@ -38,6 +38,7 @@ sphinx:
       navbar_persistent: []  # otherwise the phone menu is dead
     latex_additional_files: [book/_latex/bbm.sty, book/_latex/macros.sty]
     latex_elements:
+      fncychap: ""
       preamble: |
         \input{macros.sty}
     mathjax3_config:
