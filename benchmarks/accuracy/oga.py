@@ -43,15 +43,19 @@ def real_data() -> Iterator[tuple[str, Floats, Floats]]:
 
 
 def prediction() -> None:
-    folds = KFold(10, shuffle=True, random_state=0)
     peer = make_pipeline(StandardScaler(), OrthogonalMatchingPursuitCV())
     for name, X, y in real_data():
-        with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
-            ours, theirs = (
-                np.mean((y - cross_val_predict(model, X, y, cv=folds)) ** 2)
-                for model in (OGARegressor(), peer)
-            )
-        print(f"{name}, {X.shape}: {ours / theirs:.2f} times the error of OMP-CV")
+        splits = max(1, 1000 // len(y))  # on few rows, one split says little
+        errors = np.zeros(2)
+        for seed in range(splits):
+            folds = KFold(10, shuffle=True, random_state=seed)
+            with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+                errors += [
+                    np.mean((y - cross_val_predict(model, X, y, cv=folds)) ** 2)
+                    for model in (OGARegressor(), peer)
+                ]
+        ratio = errors[0] / errors[1]
+        print(f"{name}, {X.shape}: {ratio:.2f} times the error of OMP-CV")
 
 
 if __name__ == "__main__":

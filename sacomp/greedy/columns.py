@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.linalg import norm
 
-from sacomp._compile import Floats, kernel, simd_kernel
+from sacomp._compile import Floats, Ints, kernel, simd_kernel
 
 TIE = 1e-10  # scores this close, relatively, are equal but for rounding
 
@@ -22,11 +22,29 @@ def shifted_sums(X: Floats, sums: Floats, squares: Floats) -> None:
                 square += d * d
             sums[j], squares[j] = total, square
     else:
-        for t in range(n):
+        # Eight rows at a time keep the memory busy. Row 0 adds nothing, so it pads.
+        for t in range(n - 1, 0, -8):
             for j in range(p):
-                d = X[t, j] - X[0, j]
-                sums[j] += d
-                squares[j] += d * d
+                total = square = 0.0
+                for back in range(8):
+                    d = X[max(t - back, 0), j] - X[0, j]
+                    total += d
+                    square += d * d
+                sums[j] += total
+                squares[j] += square
+
+
+@kernel
+def gather(X: Floats, js: Ints, first: Floats, shift: Floats, scale: Floats) -> Floats:
+    """The columns js of X as rows, less `first`, less `shift`, and times `scale`."""
+    Z = np.empty((len(js), len(X)))
+    for start in range(0, len(X), 32):  # a band of rows stays in the cache
+        band = X[start : start + 32]
+        for i, j in enumerate(js):
+            a, b, c, z = first[i], shift[i], scale[i], Z[i, start:]
+            for t in range(len(band)):
+                z[t] = (band[t, j] - a - b) * c
+    return Z
 
 
 @kernel
@@ -49,26 +67,24 @@ class Columns:
         sums, squares = np.zeros((2, p))
         shifted_sums(X, sums, squares)
         with np.errstate(invalid="ignore", over="ignore"):
-            self._shifts = sums / n
-            self.norms = np.sqrt(squares - sums * self._shifts)
+            self.shifts = sums / n
+            self.norms = np.sqrt(squares - sums * self.shifts)
         # Only a column whose squares left the range of a float needs a second look.
         for j in np.flatnonzero(~((squares > 1e-280) & (squares < 1e280))):
             if not np.isfinite(X[:, j]).all():
                 raise ValueError(f"{name} contains NaN or infinity in column {j}")
-            self.norms[j] = norm(X[:, j] - X[0, j] - self._shifts[j])
-        self.means = X[0] + self._shifts
+            self.norms[j] = norm(X[:, j] - X[0, j] - self.shifts[j])
+        self.means = X[0] + self.shifts
         varies = self.norms > 1e-15 * np.sqrt(n) * np.abs(self.means)
         self.norms[~varies] = 0.0
         self.scales = np.divide(1.0, self.norms, out=np.zeros(p), where=varies)
 
     def take(self, j: ArrayLike, rows: slice = slice(None)) -> Floats:
         """Column j, of shape (n,), or several columns as an (n, k) array."""
-        j = np.asarray(j, dtype=np.intp)
-        Z = self.X[rows, j]  # indexing by an array makes a copy
-        Z -= self.X[0, j]
-        Z -= self._shifts[j]
-        Z *= self.scales[j]
-        return Z
+        js = np.array(j, dtype=np.int64, ndmin=1)
+        first = self.X[0, js]  # also refuses an index out of range
+        Z = gather(self.X[rows], js, first, self.shifts[js], self.scales[js])
+        return Z.T if np.ndim(j) else Z[0]
 
     def scan(self, u: Floats) -> Floats:
         """The inner product of u with every column, in one pass over X.
@@ -93,7 +109,7 @@ class Columns:
     def count_distinct(self) -> int:
         """The number of columns, less the constant ones and copies in any units."""
         varies = self.norms > 0
-        if _count_sizes((self._shifts * self.scales)[varies]) == varies.sum():
+        if _count_sizes((self.shifts * self.scales)[varies]) == varies.sum():
             return int(varies.sum())  # the first row already tells them apart
         # Only copies have the same inner product with a vector that has no pattern.
         return _count_sizes(self.scan(np.sin(np.arange(self.n) ** 2.0))[varies])

@@ -84,7 +84,7 @@ class OGARegressor(RegressorMixin, SelectorMixin, BaseEstimator):
         self.trim = trim
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        """Choose the columns and fit them. A contiguous float64 X is not copied."""
+        """Choose the columns and fit them. A large float64 X is not copied."""
         # `oga` tests for NaN in the pass that finds the means.
         rows, response = check_X_y(
             X, y, y_numeric=True, ensure_all_finite=False, estimator=self

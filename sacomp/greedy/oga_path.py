@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from math import isqrt
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,10 +10,11 @@ from sacomp._compile import Floats, Ints, kernel
 from sacomp._inputs import as_count
 from sacomp.greedy import hdic
 from sacomp.greedy.columns import Columns, first_best
+from sacomp.greedy.shortlist import Shortlist
 
 IN_SPAN = 1e-7  # a unit column this near the span of earlier picks adds nothing
 _SMALL = 2**17  # entries of an X that fits in the processor's cache
-_DEPTH = 21  # the most steps between two passes over X
+_DEPTH = 8  # steps between passes over X, or twice this; BLAS likes multiples of 8
 
 
 @kernel
@@ -42,35 +42,30 @@ def greedy_path(
 ) -> Iterator[tuple[int, float]]:
     """Yield each pick of OGA for a centred y, with the RSS after it.
 
-    Reading X takes the time. So several steps are taken on a shortlist of columns,
-    and one pass over X then shows how many of them the full search would have taken.
-    The rest are discarded. No work goes beyond `planned` steps until it is asked for.
+    Reading X takes the time. So unless X is small, several steps are taken on a
+    shortlist of columns, and one pass over X then shows how many of them stand. The
+    rest are discarded. No work goes beyond `planned` steps until it is asked for.
     """
     n, p = columns.n, columns.p
-    size = p if n * p <= _SMALL else min(2 * isqrt(p), p // 8 + 1)
-    Q = np.empty((planned, n))
-    k, depth, residual, ahead = 0, _DEPTH // 3, y, np.abs(columns.scan(y[None]))
+    shortlist = Shortlist(columns, y) if n * p > _SMALL else None
+    Q, k, residual = np.empty((planned, n)), 0, y
+    depth = _DEPTH if shortlist else limit
     while k < limit:
-        # Discarded residuals still show which columns are likely to be needed.
-        promise = ahead.max(axis=0)
-        shortlist = np.union1d(
-            np.argpartition(promise, -size)[-size:], first_best(ahead[0])
-        )
-        Z = np.ascontiguousarray(columns.take(shortlist).T)
         if k == len(Q):
             Q = np.resize(Q, (min(2 * k, limit), n))
-        depth = min(depth, _DEPTH, len(Q) - k)
-        U, picks = np.empty((depth + 1, n)), np.empty(depth, dtype=np.int64)
+        steps = min(depth, len(Q) - k)
+        U, picks = np.empty((steps + 1, n)), np.empty(steps, dtype=np.int64)
         U[0] = residual
-        taken = oga_steps(Z, Q, k, U, picks)
+        candidates = shortlist.candidates if shortlist else np.arange(p)
+        taken = oga_steps(columns.take(candidates).T, Q, k, U, picks)
         if taken == 0:
             return
-        scans = columns.scan(U[1 : taken + 1])
-        np.abs(scans, out=scans)
-        for i, j in enumerate(shortlist[picks[:taken]].tolist()):
-            if i > 0 and j != first_best(ahead[0]):
-                break
-            k, depth, residual, ahead = k + 1, 3 * (i + 1), U[i + 1], scans[i:]
+        picks = candidates[picks[:taken]]
+        if shortlist:
+            taken = shortlist.verify(picks, U[1 : taken + 1])
+            depth = _DEPTH if 2 * taken < _DEPTH else 2 * _DEPTH
+        k += taken
+        for j, residual in zip(picks[:taken].tolist(), U[1:], strict=False):
             yield j, float(residual @ residual)
 
 

@@ -78,6 +78,24 @@ def test_path_is_that_of_the_plain_loop(design, shape):
     assert oga(X, y, max_steps=30).path.tolist() == plain_path(X, y, 30)
 
 
+@pytest.mark.parametrize("design", DESIGNS)
+def test_path_is_the_same_without_the_single_precision_copy(design, monkeypatch):
+    rng = np.random.default_rng(2)
+    X = DESIGNS[design](rng.standard_normal((120, 1500)), rng)
+    y = (X / X.std(axis=0))[:, :40:2].sum(axis=1) + rng.standard_normal(len(X))
+    with_copy = oga(X, y, max_steps=30).path
+    monkeypatch.setattr("sacomp.greedy.shortlist._COPY", 0)
+    assert_array_equal(oga(X, y, max_steps=30).path, with_copy)
+
+
+def test_single_precision_does_not_decide_a_close_contest():
+    rng = np.random.default_rng(0)
+    X = np.repeat(rng.standard_normal((120, 10)), 150, axis=1)
+    X += 1e-7 * rng.standard_normal(X.shape)  # more rivals than a shortlist holds
+    y = X[:, ::150] @ np.arange(1, 11) + rng.standard_normal(120)
+    assert oga(X, y, max_steps=8).path.tolist() == plain_path(X, y, 8)
+
+
 def test_picks_are_those_of_orthogonal_mp():
     X, y = three_signals(150, 1000)
     Z = (X - X.mean(axis=0)) / np.linalg.norm(X - X.mean(axis=0), axis=0)
@@ -198,7 +216,7 @@ def test_any_container_gives_the_same_fit_and_is_left_alone():
     assert_array_equal(X, frozen)
 
 
-@pytest.mark.parametrize("shape", [(400, 5000), (40_000, 50)])
+@pytest.mark.parametrize("shape", [(500, 9000), (40_000, 50)])
 @pytest.mark.parametrize("order", ["C", "F"])
 def test_large_x_is_not_copied(shape, order):
     X, y = three_signals(*shape)
