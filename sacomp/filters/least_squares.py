@@ -75,12 +75,15 @@ def solve(triangle: Floats, coef: Floats) -> None:
     A column whose pivot is zero gets the coefficient zero.
     """
     p = len(triangle) - 1
-    for j in range(p - 1, -1, -1):
-        value = triangle[j, p]
+    for j in range(p - 1, -1, -2):  # two rows at a time: these short loops are costly
+        h = max(j - 1, 0)
+        value, above = triangle[j, p], triangle[h, p]
         for i in range(1, p - j):
             k = np.uint64(p - i)
             value -= triangle[j, k] * coef[k]
-        coef[j] = value
+            above -= triangle[h, k] * coef[k]
+        coef[h] = above - triangle[h, j] * value
+        coef[j] = value  # last, because h is j for an odd row at the top
 
 
 @kernel
@@ -98,7 +101,7 @@ def set_estimate(triangle: Floats, coef: Floats) -> None:
 def gain(triangle: Floats, x: Floats, out: Floats) -> float:
     """Write the gain ``Gamma x`` into `out`, and return the leverage ``x' Gamma x``.
 
-    Columns whose pivot is zero are left out.
+    Columns whose pivot is zero are left out. `out` may be `x` itself.
     """
     p = len(triangle) - 1
     leverage = 0.0

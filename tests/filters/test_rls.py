@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.signal import lfilter
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.estimator_checks import (
     check_dataframe_column_names_consistency,
@@ -97,12 +98,13 @@ def test_timestamps_keep_their_digits():
 
 @pytest.mark.parametrize("offset", [0.0, 1e8])
 @pytest.mark.parametrize("seed", range(5))
-def test_redundant_columns_get_zero(offset, seed):
+@pytest.mark.parametrize("forgetting", [1.0, 0.9])
+def test_redundant_columns_get_zero(offset, seed, forgetting):
     X, y = rows(500, seed)
     X += offset
     constant = np.resize([0.3, 0.1 + 0.2], 500)
-    model = RLSRegressor().fit(np.c_[constant, X, X @ [0.3, 0.7]], y)
-    plain = RLSRegressor().fit(X, y)
+    model = RLSRegressor(forgetting).fit(np.c_[constant, X, X @ [0.3, 0.7]], y)
+    plain = RLSRegressor(forgetting).fit(X, y)
     assert_allclose(model.coef_, [0, *plain.coef_, 0])
     expected = np.insert(plain.standard_errors_, [1, 3], np.nan)
     assert_allclose(model.standard_errors_, expected)
@@ -134,7 +136,8 @@ def test_pitfall_15_no_wind_up(quiet, forgetting, intercept):
         model.partial_fit(X, y)
     assert model.held_[1]
     assert_allclose(model.coef_, BETA, atol=0.1)
-    assert np.isfinite(model.standard_errors_).all()
+    errors = model.standard_errors_
+    assert_array_equal(np.isfinite(errors), np.r_[[True] * intercept, ~model.held_])
 
     X, y = rows(round(15 / (1 - forgetting)), 3)
     model.partial_fit(X, y + X[:, 0] - 2 * X[:, 1])
@@ -159,14 +162,65 @@ def test_a_wild_row_is_forgotten(glitch):
     assert_allclose(RLSRegressor(0.95).fit(X, y).coef_, 2 * BETA, atol=0.15)
 
 
-def test_a_fall_in_amplitude_is_reported_or_followed():
-    X, y = rows(2000)
-    X[200:] *= 1e-5
-    y[200:] *= 2e-5
+def weighted_fit(X, y, forgetting):
+    weights = forgetting ** np.arange(len(y))[::-1]
+    return sm.WLS(y, sm.add_constant(X), weights).fit(method="qr").params
+
+
+@pytest.mark.filterwarnings("ignore::sacomp.filters.rls.ExcitationWarning")
+@pytest.mark.parametrize("glitch", [1e6, 1e30])
+@pytest.mark.parametrize("where", [0, 1, 2, slice(3)])
+@pytest.mark.parametrize("when", [0, 1, slice(30)])
+def test_wild_first_rows_are_forgotten(glitch, where, when):
+    data = np.column_stack(rows(5000))
+    data[when, where] = glitch
+    X, y = data[:, :2], data[:, 2]
+    model = RLSRegressor(0.9).fit(X, y)
+    assert not model.held_.any()
+    assert_allclose(estimate(model), weighted_fit(X[-500:], y[-500:], 0.9), rtol=1e-7)
+
+
+@pytest.mark.parametrize("fall", [1e-4, 1e-12])
+@pytest.mark.parametrize("response_too", [True, False])
+def test_a_lasting_fall_in_amplitude_is_followed(fall, response_too):
+    X, y = rows(4000)
+    X[200:] *= fall
+    y[200:] *= 2 * fall if response_too else 1
+    whole, single = (RLSRegressor(0.9, keep_path=True) for _ in range(2))
     with pytest.warns(ExcitationWarning):
-        assert RLSRegressor(0.95).fit(X, y).held_.all()
-    model = RLSRegressor(0.95, hold=1e-14).fit(X, y)
-    assert_allclose(model.coef_, 2 * BETA, atol=0.15)
+        whole.fit(X, y)
+    with pytest.warns(ExcitationWarning):
+        [single.update(x, v) for x, v in zip(X, y, strict=True)]
+    assert not whole.held_.any()
+    assert_allclose(estimate(whole), weighted_fit(X[-500:], y[-500:], 0.9), rtol=1e-7)
+    assert_array_equal(single.coef_path_, whole.coef_path_)
+
+
+@pytest.mark.parametrize("jitter", ["smooth", "spikes", "collinear"])
+def test_jitter_is_not_taken_for_signal(jitter):
+    n, rng = 50_000, np.random.default_rng(0)
+    x, u = rng.normal(size=(2, n))
+    quiet = {
+        "smooth": 1e-10 * lfilter([1], [1, -0.999], u),
+        "spikes": 0.7 + 1e-9 * (u > 2.5),
+        "collinear": 3 * x + 5,
+    }[jitter]
+    noise = lfilter([0.01], [1, -0.99], rng.standard_t(3, n))
+    y = (1 + 0.2 * np.sin(np.arange(n) / 2000)) * x - 2 * quiet + noise
+    model = RLSRegressor(0.995).fit(*rows(500))
+    with pytest.warns(ExcitationWarning):
+        model.partial_fit(np.c_[x, quiet], y)
+    assert model.held_[1]
+    assert_allclose(model.coef_[1], -2, atol=1)  # a release would give about 1e7
+
+
+def test_moving_the_origin_keeps_the_path_exact():
+    X, y = rows(400)
+    X[0, 0], y[0] = 300, -500
+    model = RLSRegressor(0.95, keep_path=True).fit(X, y)
+    path = np.c_[model.intercept_path_, model.coef_path_]
+    for n in range(100, 401, 20):
+        assert_allclose(path[n - 1], weighted_fit(X[:n], y[:n], 0.95), atol=1e-9)
 
 
 def test_pitfall_16_longley_row_by_row():
