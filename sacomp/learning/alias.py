@@ -1,37 +1,41 @@
 """Walker's alias method: a draw from a finite law in constant time."""
 
 import numpy as np
+from numpy.typing import NDArray
 
-from sacomp._compile import Floats, Ints, kernel
+from sacomp._compile import Floats, kernel
 
-Alias = tuple[Floats, Ints]
+Indices = NDArray[np.uint32]  # unsigned, so no time is spent on negative indices
+Alias = tuple[Floats, Indices]
 
 
 @kernel
 def alias_tables(laws: Floats) -> Alias:
-    """Split each row's law into equal cells that hold at most two states each.
+    """Split each row's law into equal cells that hold two states each.
 
-    Cell k gives state k with chance ``keep[row, k]``, and otherwise ``other[row, k]``.
+    A cell gives the first of its `states` with chance `keep`, and otherwise the second.
     """
     n_rows, size = laws.shape
-    keep, other = laws * size, np.empty(laws.shape, np.int64)
+    keep, states = laws * size, np.empty((n_rows, size, 2), np.uint32)
     for row in range(n_rows):
-        other[row] = np.argmax(laws[row])
+        likeliest = np.argmax(laws[row])  # fills any gap that rounding leaves
+        for k in range(size):
+            states[row, k, 0], states[row, k, 1] = k, likeliest
         short = [k for k in range(size) if keep[row, k] < 1]
         tall = [k for k in range(size) if keep[row, k] >= 1]
         while short and tall:
             k, donor = short.pop(), tall[-1]
-            other[row, k] = donor
+            states[row, k, 1] = donor
             keep[row, donor] -= 1 - keep[row, k]
             if keep[row, donor] < 1:
                 short.append(tall.pop())
-    return keep, other
+    return keep, states
 
 
 @kernel
 def draw(tables: Alias, row: int, uniform: float) -> int:
-    keep, other = tables
+    keep, states = tables
     position = uniform * keep.shape[1]
-    k = int(position)
-    # Arithmetic in place of a branch, which the processor could not predict.
-    return k + ((other[row, k] - k) & -np.int64(position - k >= keep[row, k]))
+    k = np.uint32(position)
+    # An index in place of a branch, which the processor could not predict.
+    return states[row, k, np.uint32(position - k >= keep[row, k])]

@@ -12,13 +12,14 @@ from numpy.typing import ArrayLike
 
 from sacomp._compile import Floats, Ints, RandomSource, kernel
 from sacomp._inputs import as_finite
+from sacomp.learning.alias import Indices
 from sacomp.learning.rules import (
     epsilon_greedy,
     leaders,
     tabulate_epsilon,
     upper_confidence,
 )
-from sacomp.learning.runs import as_sigma, loop_kernel, run
+from sacomp.learning.runs import as_sigma, run
 from sacomp.simulation.gains import Schedule, tabulate
 from sacomp.simulation.paths import Record
 
@@ -45,13 +46,28 @@ class Plays:
 
 
 @kernel
-def learn(means: Floats, pulls: Floats, arm: int, reward: float) -> None:
-    old = means[arm] if pulls[arm] else 0.0  # an untried arm's mean is infinite
-    pulls[arm] += 1
-    means[arm] = old + (reward - old) / pulls[arm]
+def learn(means: Floats, pulls: Floats, arms: Indices, rewards: Floats) -> None:
+    for r in range(len(arms)):  # independent paths
+        j = arms[r]
+        old = means[j, r] if pulls[j, r] else 0.0  # an untried arm's mean is infinite
+        pulls[j, r] += 1
+        means[j, r] = old + (rewards[r] - old) / pulls[j, r]
 
 
-@loop_kernel
+@kernel
+def _update_errors(
+    errors: Floats, pulls: Floats, arms: Indices, sigma: float, work: Floats
+) -> None:
+    """Standard errors of the arms just pulled. Three loops let the roots vectorise."""
+    for r in range(len(arms)):
+        work[r] = pulls[arms[r], r]
+    for r in range(len(arms)):
+        work[r] = sigma / math.sqrt(work[r])
+    for r in range(len(arms)):
+        errors[arms[r], r] = work[r]
+
+
+@kernel
 def _steps(
     state: Floats,
     values: Floats,
@@ -60,35 +76,38 @@ def _steps(
     sigma: float,
     bernoulli: bool,
     confident: bool,
-    work: tuple[Floats, Floats, Ints],
 ) -> None:
     """`values` holds each step's level if the rule is `confident`, or its epsilon."""
     means, pulls, errors = state[0], state[1], state[2]
-    bounds, top, arms = work
-    scores = bounds if confident else means
+    n_paths = means.shape[1]
+    scores = np.empty_like(means) if confident else means
+    work, rewards = np.empty(n_paths), np.empty(n_paths)
+    best, arms = np.empty(n_paths, np.int64), np.empty(n_paths, np.uint32)
     for value in values:
         epsilon = 0.0 if confident else value
         if confident:
-            upper_confidence(means, errors, math.sqrt(2 * value), bounds)
-        leaders(scores, top, arms)
-        for r in range(len(arms)):
-            arm = arms[r]
+            upper_confidence(means, errors, math.sqrt(2 * value), scores)
+        leaders(scores, work, best)
+        for r in range(n_paths):
+            arm = best[r]
             u = rng.random() if epsilon or arm < 0 else 1.0
             if u < epsilon or arm < 0:
                 arm = epsilon_greedy(scores[:, r], epsilon, u)
-            if bernoulli:
-                reward = 1.0 if rng.random() < truth[arm] else 0.0
-            else:
-                reward = truth[arm] + sigma * rng.standard_normal()
-            learn(means[:, r], pulls[:, r], arm, reward)
-            if confident:
-                errors[arm, r] = sigma / math.sqrt(pulls[arm, r])
+            arms[r] = arm
+        if bernoulli:
+            for r in range(n_paths):
+                rewards[r] = rng.random() < truth[arms[r]]
+        else:
+            for r in range(n_paths):
+                rewards[r] = truth[arms[r]] + sigma * rng.standard_normal()
+        learn(means, pulls, arms, rewards)
+        if confident:
+            _update_errors(errors, pulls, arms, sigma, work)
 
 
 def _play(paths: Floats, values: Floats, rng: Generator, *model: Any) -> None:
     state = paths.transpose(1, 2, 0).copy()  # paths last, so that choices vectorise
-    work = np.empty_like(state[0]), np.empty(len(paths)), np.empty(len(paths), np.int64)
-    _steps(state, values, rng, *model, work)
+    _steps(state, values, rng, *model)
     paths[:] = state.transpose(2, 0, 1)
 
 

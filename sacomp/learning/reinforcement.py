@@ -10,9 +10,9 @@ from numpy.typing import ArrayLike
 from sacomp._compile import Floats, Ints, RandomSource, kernel
 from sacomp._inputs import as_count, as_finite
 from sacomp._markov import as_features, as_laws, as_process
-from sacomp.learning.alias import Alias, alias_tables, draw
+from sacomp.learning.alias import Alias, Indices, alias_tables, draw
 from sacomp.learning.rules import epsilon_greedy, tabulate_epsilon
-from sacomp.learning.runs import as_sigma, loop_kernel, run
+from sacomp.learning.runs import as_sigma, run
 from sacomp.simulation.gains import PowerGain, Schedule, tabulate
 from sacomp.simulation.paths import ESCAPE, DivergenceWarning, Paths, Record
 
@@ -21,26 +21,52 @@ _Q_GAIN = PowerGain(power=0.6)
 
 @kernel
 def td_step(
-    w: Floats, phi: Floats, s: int, reward: float, t: int, discount: float, a_n: float
+    w: Floats,
+    phi: Floats,
+    s: Indices,
+    reward: Floats,
+    t: Indices,
+    discount: float,
+    a_n: float,
 ) -> None:
-    surprise = reward  # on the move from state s to state t
-    for i in range(phi.shape[1]):
-        surprise += (discount * phi[t, i] - phi[s, i]) * w[i]
-    for i in range(phi.shape[1]):
-        w[i] += a_n * surprise * phi[s, i]
+    for r in range(len(s)):  # independent paths, each moving from state s to state t
+        here, there, surprise = s[r], t[r], reward[r]
+        for i in range(phi.shape[1]):
+            surprise += (discount * phi[there, i] - phi[here, i]) * w[r, i]
+        for i in range(phi.shape[1]):
+            w[r, i] += a_n * surprise * phi[here, i]
 
 
 @kernel
 def q_step(
-    Q: Floats, s: int, u: int, reward: float, t: int, discount: float, a: float
+    Q: Floats,
+    s: Indices,
+    u: Indices,
+    reward: Floats,
+    t: Indices,
+    discount: float,
+    a: Floats,
 ) -> None:
-    best = Q[t, 0]  # action u has led from state s to state t
-    for v in range(1, Q.shape[1]):
-        best = max(best, Q[t, v])
-    Q[s, u] += a * (reward + discount * best - Q[s, u])
+    for r in range(len(s)):  # on each path, action u has led from state s to state t
+        best = Q[r, t[r], 0]
+        for v in range(1, Q.shape[2]):
+            best = max(best, Q[r, t[r], v])
+        Q[r, s[r], u[r]] += a[r] * (reward[r] + discount * best - Q[r, s[r], u[r]])
 
 
-@loop_kernel
+@kernel
+def _add_noise(reward: Floats, sigma: float, rng: Generator) -> None:
+    for r in range(len(reward) if sigma else 0):
+        reward[r] += sigma * rng.standard_normal()
+
+
+@kernel
+def _move_on(s: Indices, t: Indices, restart: Ints) -> None:
+    for r in range(len(s)):
+        s[r] = t[r] if restart[s[r]] < 0 else restart[s[r]]
+
+
+@kernel
 def _play_td(
     paths: Floats,
     gains: Floats,
@@ -53,20 +79,23 @@ def _play_td(
     sigma: float,
 ) -> None:
     """A row of `paths` holds the weights, and then the state."""
-    n_states, dim = phi.shape
-    redrawn = len(moves[0]) > n_states  # a last row is the sampling law
+    s, n_states = paths[:, -1].astype(np.uint32), len(phi)
+    t, reward = np.empty_like(s), np.empty(len(s))
     for a_n in gains:
-        for r in range(len(paths)):
-            s = int(paths[r, dim])
-            if redrawn:
-                s = draw(moves, n_states, rng.random())
-            t = draw(moves, s, rng.random())
-            reward = rewards[s, t] + (sigma * rng.standard_normal() if sigma else 0.0)
-            td_step(paths[r], phi, s, reward, t, discount, a_n)
-            paths[r, dim] = t if restart[s] < 0 else restart[s]
+        if len(moves[0]) > n_states:  # a last row is the sampling law
+            for r in range(len(s)):
+                s[r] = draw(moves, n_states, rng.random())
+        for r in range(len(s)):
+            t[r] = draw(moves, s[r], rng.random())
+            reward[r] = rewards[s[r], t[r]]
+        _add_noise(reward, sigma, rng)
+        td_step(paths, phi, s, reward, t, discount, a_n)
+        _move_on(s, t, restart)
+    for r in range(len(s)):
+        paths[r, -1] = s[r]
 
 
-@loop_kernel
+@kernel
 def _play_q(
     tables: Floats,
     epsilons: Floats,
@@ -82,19 +111,24 @@ def _play_q(
     """The rows of a path's table are Q, then the visits, and last the state."""
     n_states, n_actions, _ = rewards.shape
     scale, power, offset = law
+    s = tables[:, -1, 0].astype(np.uint32)
+    u, t = np.empty_like(s), np.empty_like(s)
+    reward, a = np.empty(len(s)), np.empty(len(s))
     for epsilon in epsilons:
-        for r in range(len(tables)):
-            s = int(tables[r, -1, 0])
-            u = epsilon_greedy(tables[r, s], epsilon, rng.random())
-            t = draw(moves, s * n_actions + u, rng.random())
-            reward = rewards[s, u, t] + (
-                sigma * rng.standard_normal() if sigma else 0.0
-            )
-            k = int(tables[r, n_states + s, u])
-            a = gains[k] if k < len(gains) else scale / (k + 1 + offset) ** power
-            q_step(tables[r], s, u, reward, t, discount, a)
-            tables[r, n_states + s, u] = k + 1
-            tables[r, -1, 0] = t if restart[s] < 0 else restart[s]
+        for r in range(len(s)):
+            u[r] = epsilon_greedy(tables[r, s[r]], epsilon, rng.random())
+        for r in range(len(s)):
+            t[r] = draw(moves, s[r] * n_actions + u[r], rng.random())
+            reward[r] = rewards[s[r], u[r], t[r]]
+        for r in range(len(s)):
+            k = int(tables[r, n_states + s[r], u[r]])
+            tables[r, n_states + s[r], u[r]] += 1
+            a[r] = gains[k] if k < len(gains) else scale / (k + 1 + offset) ** power
+        _add_noise(reward, sigma, rng)
+        q_step(tables, s, u, reward, t, discount, a)
+        _move_on(s, t, restart)
+    for r in range(len(s)):
+        tables[r, -1, 0] = s[r]
 
 
 def td_learning(

@@ -1,9 +1,7 @@
 """The loop over stretches of steps and blocks of paths that the learners share."""
 
 from collections.abc import Callable
-from typing import Any
 
-import numba
 import numpy as np
 
 from sacomp._compile import Floats, Ints, RandomSource
@@ -13,10 +11,6 @@ from sacomp.simulation.progress import stretches
 from sacomp.simulation.streams import block_streams
 
 _BLOCK = 250
-# For loops that allocate nothing. Counting references to each path's slice of the
-# state would take two thirds of their time.
-_OPTIONS: dict[str, Any] = {"cache": True, "error_model": "numpy", "_nrt": False}
-loop_kernel = numba.njit(**_OPTIONS)
 
 
 def run(
