@@ -14,6 +14,11 @@ from sacomp._inputs import as_box, as_count, as_finite
 from sacomp.optimize.objective import REPEATS, Objective
 from sacomp.optimize.spsa_axes import measure_axes
 from sacomp.optimize.spsa_search import STEPS, Search
+from sacomp.optimize.spsa_verdict import (
+    calls_for_looking,
+    doubt_from_looking,
+    doubt_from_trend,
+)
 from sacomp.simulation.paths import require_memory
 from sacomp.simulation.streams import block_streams
 
@@ -54,7 +59,7 @@ def spsa(
     bounds : (low, high), one such pair for each coordinate, or scipy's Bounds
         `fun` is never called outside them. None stands for no limit.
     maxfev : int
-        The most calls of `fun`, at least 100. All but a few are used.
+        The most calls of `fun`, at least 100. Nearly all are used.
     scale : float or array of shape (dim,)
         A typical distance in each coordinate. By default it is measured, which takes
         up to a quarter of the calls and needs some ``30 * dim`` of them in all.
@@ -84,8 +89,10 @@ def spsa(
     further where the function stays a bowl. Give `bounds` if it must not be called far
     from the answer.
 
-    A fall that the noise hides cannot be seen. In a very narrow valley that runs
-    across the axes, a success may therefore lie far along the floor from the minimum.
+    The last look can miss a fall of up to about four standard deviations of the noise.
+    In a narrow valley a success may therefore lie that much above the minimum, which
+    can be a long way along the floor. The look is weaker, and a success may lie higher
+    still, if `maxfev` is below ``20 * (dim + 2)**2 + 520``.
 
     Examples
     --------
@@ -115,7 +122,7 @@ def spsa(
     if all(objective(x) == np.inf for _ in range(REPEATS)):
         raise ValueError("the objective is NaN or infinite at x0; start elsewhere")
 
-    looks = min(4 * len(x) + 4, maxfev // 20, 100)
+    looks = calls_for_looking(len(x), maxfev)
     nit, doubt = 0, None
     for leader in _blocks(search, maxfev - looks - 2 * REPEATS, scale is None):
         nit += STEPS
@@ -126,7 +133,8 @@ def spsa(
             break
     x = search.point()
     value, error = objective.estimate(x)
-    doubt = doubt or _trend(search) or _look(search, value, error, looks)
+    doubt = doubt or doubt_from_trend(search)
+    doubt = doubt or doubt_from_looking(search, value, error, maxfev)
     return OptimizeResult(
         x=x,
         fun=value,
@@ -190,7 +198,7 @@ def _blocks(search: Search, budget: int, survey: bool) -> Iterator[Search]:
             widths = measure(0.06)
             search.scale = widths / np.median(widths / search.scale)
     yield from _run(search, 0.7 * budget)
-    yield from (_run if _trend(search) else _widen)(search, budget)
+    yield from (_run if doubt_from_trend(search) else _widen)(search, budget)
 
 
 def _widen(search: Search, budget: float) -> Iterator[Search]:
@@ -214,42 +222,3 @@ def _widen(search: Search, budget: float) -> Iterator[Search]:
     search.answer = best.answer
     if biased is not None:  # extrapolate to width zero
         search.answer = best.answer - (biased - best.answer) / (_WIDE**2 - 1)
-
-
-def _trend(search: Search) -> str | None:
-    """What the last blocks say against a minimum, if anything."""
-    quarter = len(search.history) // 4
-    if quarter < 2:
-        return "too few steps gave values to judge by; raise maxfev"
-    values, bends, noises = np.array(search.history).T
-    x, late = search.point(), values[-2 * quarter :]
-    before, now = np.median(late.reshape(2, -1), axis=1)
-    # The standard error of that fall, from second differences, which ignore a trend.
-    error = 1.07 * np.median(abs(np.diff(late, 2))) / np.sqrt(quarter)
-    vanished = abs(now) < min(1e-2 * abs(before), 1e-12 * abs(values[0]))
-    if np.all((x == search.box[0]) | (x == search.box[1])):
-        return None  # a corner needs no curvature
-    if before - now > max(4 * error, 1e-13 * abs(now)) and not vanished:
-        return "the values are still falling; raise maxfev, unless there is no minimum"
-    if np.median((bends - 2.5 * noises / np.sqrt(quarter))[-2 * quarter :]) <= 0:
-        return "the function does not curve upwards by more than its noise"
-    return None
-
-
-def _look(search: Search, value: float, error: float, looks: int) -> str | None:
-    """Look for a lower point: further along the path, and then along the axes."""
-    if error == np.inf:
-        return "the function fails at the answer"
-    x, objective = search.point(), search.objective
-    drift = x - search.waypoints[0].clip(*search.box)
-    axes = search.rng.permutation(len(x))[: looks // 2]
-    moves = np.zeros((len(axes), len(x)))
-    moves[range(len(axes)), axes] = search.c * search.scale[axes] * np.sqrt(len(x))
-    along = [k * drift for k in (2, 8, 32, 512)]
-    across = [k * moves for k in (2, -2, 32, -32)]
-    points = (x + np.vstack(along + across)[:looks]).clip(*search.box)
-    # The best of many is lucky, so it is measured again.
-    lower, spread = objective.estimate(points[np.argmin(objective.values(points))])
-    if value - lower > max(5 * np.hypot(error, spread), 1e-12 * abs(value)):
-        return "the search stalled, and there are lower points nearby"
-    return None

@@ -59,7 +59,7 @@ class Search:
         rng: Generator,
     ) -> None:
         self.objective, self.box, self.rng = objective, box, rng
-        self.answer, self.scale = x, scale
+        self.start, self.answer, self.scale = x, x, scale
         self.vectors = np.array([x, x, x, x, x, scale, scale, *box])
         self.basis = np.eye(len(x)) if second_order else None
         self.spread = 3 if second_order else 1  # how many widths the probes reach

@@ -133,10 +133,30 @@ def test_failure_is_reported(f, sigma):
         assert not spsa(noisy(f, sigma, seed), np.zeros(3), rng=seed).success
 
 
+@pytest.mark.parametrize("bounds", [None, (-4, 4)])
+def test_no_success_high_up_a_noisy_valley(bounds):
+    f, sigma, rng = valley(3, 1e5), 0.3, np.random.default_rng(0)
+    heights = []
+    for seed in range(40):
+        x0 = rng.normal(size=3)
+        result = spsa(noisy(f, sigma, seed), x0, bounds=bounds, rng=seed)
+        heights.append((f(result.x) / sigma, result.success))
+    stranded = [success for height, success in heights if height > 6]
+    assert len(stranded) > 10
+    assert not any(stranded)
+
+
 def test_a_noise_free_minimum_is_found_to_rounding():
     result = spsa(lambda x: np.sum(np.exp(x) - x), np.ones(5), rng=0)
     assert result.success
     assert miss(result, 0) < 1e-6
+
+
+@pytest.mark.parametrize("centre", [0, 1, 1e6])
+def test_rounding_is_no_reason_to_fail(centre):
+    for seed in range(5):
+        x0 = centre + np.array([1, -2, 3])
+        assert spsa(lambda x: np.sum((x - centre) ** 2), x0, rng=seed).success
 
 
 def test_wide_probes_add_no_bias_on_a_skewed_function():
