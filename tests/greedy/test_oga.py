@@ -90,10 +90,10 @@ def test_path_is_the_same_without_the_single_precision_copy(design, monkeypatch)
 
 def test_single_precision_does_not_decide_a_close_contest():
     rng = np.random.default_rng(0)
-    X = np.repeat(rng.standard_normal((120, 10)), 150, axis=1)
-    X += 1e-7 * rng.standard_normal(X.shape)  # more rivals than a shortlist holds
-    y = X[:, ::150] @ np.arange(1, 11) + rng.standard_normal(120)
-    assert oga(X, y, max_steps=8).path.tolist() == plain_path(X, y, 8)
+    # Every column is a rival, and the gaps are below single precision's rounding.
+    X = rng.standard_normal((120, 1)) + 2e-8 * rng.standard_normal((120, 1500))
+    for y in rng.standard_normal((20, 120)):
+        assert oga(X, y, max_steps=1).path.tolist() == plain_path(X, y, 1)
 
 
 def test_picks_are_those_of_orthogonal_mp():
