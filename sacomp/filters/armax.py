@@ -8,12 +8,13 @@ from numpy.typing import ArrayLike
 from sacomp._compile import Floats
 from sacomp._inputs import as_count
 from sacomp.filters.gauss_newton import batch_fit
-from sacomp.filters.identify import RML, Fit, as_orders, learn, matching_input
+from sacomp.filters.identify import RML, Fit, Rule, as_orders, learn, matching_input
 from sacomp.filters.series import as_series
 from sacomp.simulation.paths import ESCAPE
 from sacomp.simulation.progress import stretches
 
 _RESTARTS = 200 * 2 ** np.arange(7)  # in rows that have all their lags: to 12,800
+_LEAST_PAST = 30  # the past always counts for this many rows like the newest
 
 
 class RecursiveARMAX:
@@ -33,8 +34,12 @@ class RecursiveARMAX:
     fit at 200, 400, ..., 12,800 rows. Then the stored rows are dropped, and each row
     costs a fixed time. Feeding a series in pieces gives the same bits as `fit`.
 
+    A row that dwarfs its past, as when an idle plant starts up, is given less weight,
+    so that the recursion takes no wild step.
+
     The batch fit tries three starts, but can still end at a local optimum if A and C
-    nearly share a factor. Nothing is forgotten, so the model must not change.
+    nearly share a factor. Nothing is forgotten, so the model must not change, and one
+    gross outlier in y spoils the fit, as it does any least-squares fit.
 
     Parameters
     ----------
@@ -52,7 +57,7 @@ class RecursiveARMAX:
     intercept_ : float
         The constant term, which is not the mean of y.
     sigma_ : float
-        The root mean square of the one-step prediction errors.
+        The root mean square of the one-step prediction errors, weighted as the rows.
 
     Examples
     --------
@@ -113,9 +118,10 @@ class RecursiveARMAX:
             fit, done = batch_fit(early[0], early[1], orders, self._intercept), restart
         if fit is not None:
             fit = Fit(*(array.copy() for array in fit))
+            rule = Rule(RML, cap=max(len(fit.theta), 1) / _LEAST_PAST)
             for steps in stretches(rows.shape[1] - done):
                 outputs, first = rows[0, : done + steps[-1]], done + steps[0] - 1
-                learn(fit, outputs, rows[1], first, orders, RML, 1.0)
+                learn(fit, outputs, rows[1], first, orders, rule)
             if not np.isfinite(fit.theta.sum() + fit.squares[0]):
                 raise ValueError("these rows make the estimate overflow")
             self._publish(fit, origin.ravel(), n - reach)

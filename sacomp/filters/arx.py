@@ -9,7 +9,8 @@ from numpy.typing import ArrayLike
 from sacomp._compile import Floats
 from sacomp._inputs import as_count, as_finite
 
-_ROWS = 4096  # lagged rows are built this many at a time
+_ROWS = 1024  # lagged rows are built this many at a time
+_ROUNDING = 1e-11  # a direction this much weaker than the strongest is left out
 
 
 class ARX(NamedTuple):
@@ -35,12 +36,12 @@ def fit_arx(
     u: ArrayLike | None = None,
     order: int | None = None,
     *,
-    ridge: float = 1e-8,
+    ridge: float = 0.0,
 ) -> ARX:
     """Regress each output on the last `order` outputs and inputs, and a constant.
 
-    This is the ridge estimate of Guo, Huang and Hannan, but for two changes that make
-    it fit raw data: each series is standardised, and rows that lack a lag are left out.
+    This is the estimate of Guo, Huang and Hannan, changed to fit raw data: each series
+    is standardised, rows that lack a lag are left out, and their ridge is optional.
 
     Parameters
     ----------
@@ -51,7 +52,8 @@ def fit_arx(
         each coefficient. It suits systems whose coefficients fall by a factor of
         0.7 a lag, or faster; give a larger one for a longer memory.
     ridge : float
-        The penalty, which keeps the equations solvable.
+        The penalty on the squared standardised coefficients. With none, columns that
+        are redundant get the solution of least norm.
 
     Examples
     --------
@@ -65,8 +67,8 @@ def fit_arx(
     u = np.empty((len(y), 0)) if u is None else _columns(u, "u")
     if len(u) != len(y):
         raise ValueError(f"u must have as many rows as y, {len(y)}, got {len(u)}")
-    if not 0 < ridge < np.inf:
-        raise ValueError(f"ridge must be positive, got {ridge!r}")
+    if not 0 <= ridge < np.inf:
+        raise ValueError(f"ridge must be finite and not negative, got {ridge!r}")
     series = np.hstack([y, u])
     (n, k), m = series.shape, y.shape[1]
     if order is None:
@@ -80,17 +82,19 @@ def fit_arx(
     scale = (series - centre).std(axis=0)
     scale[scale == 0] = 1.0
 
-    # Row t holds the series at t + order, and then at each earlier lag.
-    windows = sliding_window_view((series - centre) / scale, (order + 1, k))[:, 0, ::-1]
-    mean = windows.mean(axis=0).ravel()
-    gram = np.zeros((len(mean), len(mean)))
+    # Each row holds the lags, oldest first, and then the series now. A sum of squares
+    # would lose a smooth series to rounding, so the rows are reduced by QR.
+    windows = sliding_window_view((series - centre) / scale, (order + 1, k))[:, 0]
+    mean, p = windows.mean(axis=0).ravel(), order * k
+    R = np.sqrt(ridge) * np.eye(p, p + k)
     for first in range(0, len(windows), _ROWS):
         rows = windows[first : first + _ROWS].reshape(-1, len(mean)) - mean
-        gram += rows.T @ rows
-    beta = np.linalg.solve(gram[k:, k:] + ridge * np.eye(order * k), gram[k:, :m])
+        R = np.linalg.qr(np.vstack([R, rows]), mode="r")
+    beta = np.linalg.lstsq(R[:p, :p], R[:p, p : p + m], rcond=_ROUNDING)[0]
+    beta[~R[:, :p].any(axis=0)] = 0.0  # exactly, for a constant series
 
-    lags = beta.reshape(order, k, m).transpose(0, 2, 1) * scale[:m, None] / scale
-    means = centre + scale * mean.reshape(-1, k)
+    lags = beta.reshape(order, k, m)[::-1].transpose(0, 2, 1) * scale[:m, None] / scale
+    means = centre + scale * mean.reshape(-1, k)[::-1]
     constant = means[0, :m] - np.einsum("imk,ik->m", lags, means[1:])
     return ARX(lags[..., :m], lags[..., m:], constant)
 

@@ -60,7 +60,16 @@ def _prepare(plant: Plant, rule: Controller, target: Floats) -> tuple[Setting, f
         f[k] = c[k : k + 1].sum() + a[:k] @ f[:k][::-1][: len(a)]
     unit = float(max(plant.sigma, np.abs(target).max())) or 1.0
     setting = Setting(
-        *(a, b / b1, c, f, plant.sigma / unit, target / unit, b1),
+        *(
+            a,
+            b / b1,
+            c,
+            f,
+            plant.sigma / unit,
+            plant.sigma / unit or 1.0,
+            target / unit,
+            b1,
+        ),
         nu=len(b) + delay - 1,
         nc=len(c) - 1 if rule.nc is None else as_count(rule.nc, "nc", 0),
         fixed=int(not rule.learn_b1),
@@ -78,7 +87,7 @@ def _new_loop(setting: Setting, p: int, prefilter: Floats, n_paths: int) -> Loop
         phi=np.zeros((delay + 1, p + 1, n_paths)),
         psi=np.zeros((len(prefilter) + 1, p + 1, n_paths)),
         prefilter=np.outer(prefilter, np.ones(n_paths)),
-        triangles=new_triangles(np.ones(p - setting.fixed), n_paths),
+        triangles=new_triangles(np.full(p - setting.fixed, setting.scale**2), n_paths),
         e=np.zeros((max(len(setting.c), delay), n_paths)),
     )
 
@@ -111,7 +120,7 @@ def _refit_filter(setting: Setting, loop: Loop, probed: Floats, restart: bool) -
         theta = descend(y, u, orders, intercept=False, c1=0.0).theta
         loop.prefilter[:, i] = theta[orders.na + orders.nb :, 0]
     if restart:  # what was learnt with no filter is biased, and must not weigh
-        loop.triangles[:] = 10 * np.eye(loop.triangles.shape[1])
+        loop.triangles[:] = 10 * setting.scale**2 * np.eye(loop.triangles.shape[1])
 
 
 def closed_loop(
@@ -130,7 +139,8 @@ def closed_loop(
     Each input makes the fitted prediction of the output, `delay` steps on, equal to
     the target. The controller starts from zero, apart from its guess of b_1. It
     measures y in units of the larger of sigma and the largest target, and u in those
-    units over the guess, so a change of units only rescales the result.
+    units over the guess, so a change of units only rescales the result. Least squares
+    gives its start the weight of one row of noise, however large the target.
 
     Parameters
     ----------
@@ -202,14 +212,10 @@ def closed_loop(
         message = f"{cause}{diverged.sum()} of {n_paths} paths have overflowed so far"
         warnings.warn(message, DivergenceWarning, stacklevel=2)
     units = np.where(np.arange(p) < setting.nu, setting.b1, 1.0)
-    regret, energy, gamma, y, u = out[:, p:].transpose(1, 2, 0)
     with np.errstate(over="ignore"):
-        tracked = {
-            "regret": regret * unit**2,
-            "energy": energy * unit**2 / marks,
-            "y": y * unit,
-            "u": u * unit / setting.b1,
-            "gamma": gamma,
-        }
-        x = out[:, :p].transpose(2, 0, 1) * units
-        return Paths(marks, x, live[:REGRET].T * units, diverged, tracked)
+        out *= np.c_[[*units, unit**2, unit**2, 1.0, unit, unit / setting.b1]]
+        final = live[:REGRET].T * units
+    out[:, ENERGY] /= marks[:, None]
+    names = "regret", "energy", "gamma", "y", "u"
+    tracked = dict(zip(names, out[:, p:].transpose(1, 2, 0), strict=True))
+    return Paths(marks, out[:, :p].transpose(2, 0, 1), final, diverged, tracked)

@@ -97,8 +97,8 @@ class Fuchs(GoodwinRamadgeCaines):
 class LaiYing(Controller):
     """Two estimates side by side: our reconstruction of Lai and Ying's idea.
 
-    In rare episodes the target is shaken up or down at random, by the larger of sigma
-    and the largest target. The auxiliary estimate is a batch maximum likelihood fit to
+    In rare episodes the target is shaken up or down at random by sigma or, with no
+    noise, by its own size. The auxiliary estimate is a batch maximum likelihood fit to
     the latest episode, and supplies C. The main one is least squares on every step,
     with its regressor divided by that C; it is released from its past when the first
     episode ends. No positive-real condition is needed, but the guess of C must be

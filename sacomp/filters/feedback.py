@@ -30,6 +30,7 @@ class Setting(NamedTuple):
     c: Floats  # with its leading 1
     f: Floats  # F e is the noise that no input can cancel; F has `delay` terms
     sigma: float
+    scale: float  # sigma, or 1 if there is no noise
     target: Floats
     b1: float
     nu: int  # the number of inputs in phi
@@ -97,7 +98,7 @@ def tune(rule: Setting, loop: Loop, phi: Floats) -> None:
         for i in range(len(y)):  # under the true filter, this is linear in psi
             error[i] = y[i] - phi[-1, i] + psi[-1, i]
         subtract_prediction(error, theta, psi, error)
-        add_rows(loop.triangles, psi[free], error)
+        add_rows(loop.triangles, psi[free], error, np.inf)
         take_step(theta[free], loop.triangles, 0)
 
 
@@ -145,7 +146,7 @@ def advance(
         aim[:] = target[(n + delay - 2) % len(target)]
         if len(probed):
             for i in range(n_paths):
-                aim[i] += 1.0 if rng.random() < 0.5 else -1.0
+                aim[i] += setting.scale if rng.random() < 0.5 else -setting.scale
         choose_input(live[:REGRET], phi, aim, live[U])
         for i in range(n_paths):
             noise[i] = setting.sigma * rng.standard_normal()

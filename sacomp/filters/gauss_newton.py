@@ -3,7 +3,7 @@
 import numpy as np
 
 from sacomp._compile import Floats
-from sacomp.filters.identify import FROZEN, Fit, Orders, learn, new_fit
+from sacomp.filters.identify import FROZEN, Fit, Orders, Rule, learn, new_fit
 from sacomp.filters.least_squares import solve
 from sacomp.filters.pseudolinear import is_stable
 
@@ -24,7 +24,7 @@ def descend(y: Floats, u: Floats, orders: Orders, intercept: bool, c1: float) ->
     def sweep(theta: Floats, free: int = p) -> tuple[Fit, Floats]:
         """The state after a pass at theta, and the step in its first `free` entries."""
         fit, step = new_fit(theta, damping, nc, 1), np.empty(p)
-        learn(fit, y, u, orders.reach, orders, FROZEN, 1.0)
+        learn(fit, y, u, orders.reach, orders, Rule(FROZEN))
         fit.triangles[0, free:p, p] = 0.0
         solve(fit.triangles[0], step)
         fit.triangles[0, :p, p] = 0.0

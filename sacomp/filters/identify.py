@@ -45,6 +45,14 @@ def as_orders(na: int, nb: int, nc: int, delay: int) -> Orders:
     return Orders(*(as_count(value, name, 0) for value, name in given))
 
 
+class Rule(NamedTuple):
+    """Which recursion to run."""
+
+    method: int
+    alpha: float = 1.0  # the gain of (2.8)
+    cap: float = np.inf  # the most leverage that a row may have
+
+
 class Fit(NamedTuple):
     """The state of the recursions. The parameter is (intercept if any, a, b, c)."""
 
@@ -66,19 +74,19 @@ def new_fit(start: Floats, information: Floats, nc: int, n_paths: int) -> Fit:
 
 
 @kernel
-def armax_step(fit: Fit, y: Floats, nc: int, method: int, alpha: float) -> None:
+def armax_step(fit: Fit, y: Floats, nc: int, rule: Rule) -> None:
     """Learn from the output y, whose regressor is already in phi."""
     theta, phi, psi, triangles, gamma, squares = fit
-    first_c, error = len(theta) - nc, np.empty(len(y))
+    method, first_c, error = rule.method, len(theta) - nc, np.empty(len(y))
     subtract_prediction(y, theta, phi, error)
-    for i in range(len(y)):
-        squares[i] += error[i] ** 2
     if method == GRADIENT:
-        gradient_step(theta, gamma, phi, error, alpha)
+        gradient_step(theta, gamma, phi, error, rule.alpha)
     else:
         if method != ELS:
             divide_by_c(psi, phi, theta[first_c:])
-        add_rows(triangles, phi if method == ELS else psi[0], error)
+        add_rows(triangles, phi if method == ELS else psi[0], error, rule.cap)
+        for i in range(len(y)):
+            squares[i] += error[i] ** 2
         if method != FROZEN:
             take_step(theta, triangles, nc if method == RML else 0)
             subtract_prediction(y, theta, phi, error)  # by the new estimate
@@ -87,13 +95,7 @@ def armax_step(fit: Fit, y: Floats, nc: int, method: int, alpha: float) -> None:
 
 @kernel
 def learn(
-    fit: Fit,
-    y: Floats,
-    u: Floats,
-    first: int,
-    orders: Orders,
-    method: int,
-    alpha: float,
+    fit: Fit, y: Floats, u: Floats, first: int, orders: Orders, rule: Rule
 ) -> None:
     """Learn from y[first:], of shape (n, paths). Earlier rows serve only as lags."""
     na, nb, nc, delay = orders
@@ -105,7 +107,7 @@ def learn(
         for j in range(nb):
             for i in range(y.shape[1]):
                 fit.phi[first_a + na + j, i] = u[t - delay - j, i]
-        armax_step(fit, y[t], nc, method, alpha)
+        armax_step(fit, y[t], nc, rule)
 
 
 def matching_input(u: ArrayLike | None, y: Floats, nb: int) -> Floats:
@@ -183,16 +185,13 @@ def identify(
     marks = checkpoints(record, n, n_paths * p)
     y, u = (np.ascontiguousarray(np.pad(s.T, ((reach, 0), (0, 0)))) for s in (y, u))
     fit = new_fit(theta, np.full(p, float(information)), orders.nc, n_paths)
-    x, settings = (
-        np.empty((n_paths, len(marks), p)),
-        (orders, _METHODS[method], float(alpha)),
-    )
+    x, rule = np.empty((n_paths, len(marks), p)), Rule(_METHODS[method], float(alpha))
     for steps in stretches(n):
         done = steps.start - 1
         for k in range(*np.searchsorted(marks, [steps.start, steps.stop])):
-            learn(fit, y[: reach + marks[k]], u, reach + done, *settings)
+            learn(fit, y[: reach + marks[k]], u, reach + done, orders, rule)
             x[:, k], done = fit.theta.T, int(marks[k])
-        learn(fit, y[: reach + steps[-1]], u, reach + done, *settings)
+        learn(fit, y[: reach + steps[-1]], u, reach + done, orders, rule)
     diverged = np.asarray(~(np.abs(fit.theta) < ESCAPE).all(axis=0))
     return Paths(marks, x, fit.theta.T, diverged)
 

@@ -12,7 +12,7 @@ from sacomp.filters.series import as_regression
 from sacomp.simulation.paths import require_memory
 from sacomp.simulation.progress import stretches
 
-_ROUNDING = 1e-13  # a column's new part must exceed this share of its size
+_ROUNDING = 1e-13  # a column's new part must exceed this share of its size so far
 
 
 class Filtered(NamedTuple):
@@ -57,6 +57,7 @@ def _filter(
             determined = True
             for j in range(p):
                 row[j] = X[i, t, j]
+                floor[i, j] = max(floor[i, j], (_ROUNDING * row[j]) ** 2)
             row[p] = y[i, t]
             add_row(triangle, row, 1.0, floor[i])
             solve(triangle, row)
@@ -110,13 +111,13 @@ def kalman_filter(
     >>> level.mean.ravel().round(3).tolist(), level.variance.ravel().round(3).tolist()
     ([0.0, 2.0, 7.0], [1.0, 0.667, 0.625])
     """
-    one_path, (X, y) = np.ndim(y) == 1, as_regression(X, y)
+    X, y, one_path = as_regression(X, y)
     if not 0 < noise_variance < np.inf:
         raise ValueError(f"noise_variance must be positive, got {noise_variance!r}")
     n_paths, n, p = X.shape
     L = np.ascontiguousarray(_factor(drift_variance, p) / np.sqrt(noise_variance))
     require_memory(2 * X.size)
-    floor = np.ascontiguousarray((_ROUNDING * np.abs(X).max(axis=1)) ** 2)
+    floor = np.zeros((n_paths, p))
     triangles, out = np.zeros((n_paths, p + 1, p + 1)), np.empty((2, *X.shape))
     for steps in stretches(n):
         rows = slice(steps.start - 1, steps.stop - 1)

@@ -3,6 +3,7 @@
 from numbers import Real
 
 import numpy as np
+from numba import njit
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
@@ -57,7 +58,7 @@ def lms(X: ArrayLike, y: ArrayLike, gain: ArrayLike) -> Floats:
     >>> lms([[1], [1], [1]], [8, 8, 8], 0.5).ravel().tolist()
     [4.0, 6.0, 7.0]
     """
-    one_path, (X, y) = np.ndim(y) == 1, as_regression(X, y)
+    X, y, one_path = as_regression(X, y)
     mu = as_finite(gain, "gain")
     if mu.shape not in ((), y.shape, y.shape[1:]) or mu.min() < 0:
         raise ValueError("gain must be one number or one for each row, none negative")
@@ -103,7 +104,7 @@ def _learn_rows(X: Floats, y: Floats, state: Floats, mu: float) -> None:
         standardised_step(X[t], y[t], state, mu)
 
 
-@kernel
+@njit(cache=True)  # keeps the GIL, whose release would cost a tenth of an update
 def _try_row(x: Floats, y: float, state: Floats, mu: float) -> bool:
     fine = usable(x, y)
     if fine:

@@ -7,7 +7,7 @@ that the inner loops vectorise; only the least-squares triangles have it first.
 import numpy as np
 
 from sacomp._compile import Floats, kernel
-from sacomp.filters.least_squares import add_row, solve
+from sacomp.filters.least_squares import add_row, gain, solve
 
 
 def new_triangles(information: Floats, n_paths: int) -> Floats:
@@ -80,14 +80,22 @@ def gradient_step(
 
 
 @kernel
-def add_rows(triangles: Floats, psi: Floats, error: Floats) -> None:
-    """Regress the error on psi. From an estimate of zero this gives Gamma psi error."""
+def add_rows(triangles: Floats, psi: Floats, error: Floats, cap: float) -> None:
+    """Regress the error on psi. From an estimate of zero this gives Gamma psi error.
+
+    A row whose leverage would exceed `cap` is scaled down to it, `error` included.
+    """
     p, n_paths = psi.shape
-    row = np.empty(p + 1)
+    scratch = np.empty((2, p + 1))
+    row, spare = scratch[0], scratch[1]
     for i in range(n_paths):
         for j in range(p):
             row[j] = psi[j, i]
         row[p] = error[i]
+        leverage = gain(triangles[i], row, spare) if cap < np.inf else 0.0
+        if leverage > cap:
+            row *= np.sqrt(cap / leverage)
+            error[i] = row[p]
         add_row(triangles[i], row)
 
 

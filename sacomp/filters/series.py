@@ -25,12 +25,16 @@ def as_paths(values: ArrayLike, name: str) -> Floats:
     return paths.reshape(1, -1) if paths.shape[1:] in ((), (1,)) else paths
 
 
-def as_regression(X: ArrayLike, y: ArrayLike) -> tuple[Floats, Floats]:
-    """Rows (paths, n, p) and responses (paths, n). One X may serve every path."""
+def as_regression(X: ArrayLike, y: ArrayLike) -> tuple[Floats, Floats, bool]:
+    """Rows (paths, n, p), responses (paths, n), and whether y came as one series.
+
+    One X may serve every path.
+    """
+    one_path = np.shape(y)[1:] in ((), (1,))
     X, y = as_finite(X, "X"), as_paths(y, "y")
     if X.shape[:-1] not in (y.shape, y.shape[1:]) or X.size == 0:
         raise ValueError(
             f"X must have shape (n, p) or (paths, n, p), with (paths, n) = {y.shape} "
             f"as in y, got {X.shape}"
         )
-    return np.broadcast_to(X, (*y.shape, X.shape[-1])), y
+    return np.broadcast_to(X, (*y.shape, X.shape[-1])), y, one_path

@@ -144,6 +144,17 @@ def test_an_input_that_starts_late_is_learnt():
     assert 1e-9 * model.b_ == pytest.approx([1], abs=0.05)
 
 
+@pytest.mark.parametrize("hum", [0, 1e-6])
+@pytest.mark.parametrize("idle", [1700, 13_000])
+def test_a_plant_that_is_idle_at_first(idle, hum):
+    for seed in range(5):
+        y, u = plant(1400, seed=seed)
+        quiet = hum * np.random.default_rng(seed).standard_normal((2, idle))
+        model = RecursiveARMAX(1, 1, 1).fit(np.r_[quiet[0], y], np.r_[quiet[1], u])
+        np.testing.assert_allclose(estimate(model)[1:], [0.7, 1.0, 0.8], atol=0.08)
+        assert model.sigma_ < 1
+
+
 def test_refusals_leave_the_state_as_it_was():
     y, u = plant(500)
     model = RecursiveARMAX(1, 1, 1).fit(y, u)

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy import signal
 
 from sacomp.filters.arx import fit_arx, transfer_error
 
@@ -26,6 +27,22 @@ def test_order_grows_and_inputs_may_be_absent_or_constant():
         fit_arx(y[:20], order=10)
     with pytest.raises(ValueError, match="as many rows"):
         fit_arx(y, y[1:])
+
+
+def test_smooth_and_explosive_series_keep_their_coefficients():
+    e = np.random.default_rng(0).standard_normal(30_000)
+    smooth = fit_arx(e.cumsum().cumsum()).A.ravel()
+    np.testing.assert_allclose(smooth[:4], [2, -1, 0, 0], atol=0.06)
+    explosive = fit_arx(signal.lfilter([1], [1, -1.02], e[:1000])).A.ravel()
+    np.testing.assert_allclose(explosive[:3], [1.02, 0, 0], atol=0.15)
+
+
+def test_a_ridge_and_an_input_with_redundant_lags():
+    y = np.random.default_rng(0).standard_normal(2000)
+    before, now = y[:-1] - y[:-1].mean(), y[1:]
+    expected = before @ now / (before @ before + 500 * y.var())
+    assert fit_arx(y, order=1, ridge=500).A.item() == pytest.approx(expected)
+    assert np.abs(fit_arx(y, np.sin(0.3 * np.arange(2000))).B).max() < 0.05
 
 
 def test_transfer_error_against_a_fine_grid():

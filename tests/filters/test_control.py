@@ -88,6 +88,16 @@ def test_units_and_the_cutting_of_the_run_do_not_matter(rule, monkeypatch):
     np.testing.assert_array_equal(scaled["u"], -(2.0**50) * plain["u"])
 
 
+@pytest.mark.parametrize("rule", [AstromWittenmark(), LaiYing()])
+def test_a_target_far_above_the_noise_keeps_the_logarithm(rule):
+    plant = Plant([1.2, -0.5], [1.0, 0.5], sigma=0.01)
+    marks = [100, 400, 2500, 5000]
+    paths = closed_loop(plant, rule, 5000, 20, target=10, record=marks, rng=0)
+    probing, _, late = np.median(np.diff(paths["regret"]), axis=0) / 0.01**2
+    assert probing < 400
+    assert late < 2 * 4 * np.log(2)
+
+
 def test_probing_recurs_and_costs_one_variance_a_step():
     marks = [900, 1000, 1028, 1128]
     paths = closed_loop(

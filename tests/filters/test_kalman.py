@@ -52,6 +52,14 @@ def test_paths_are_separate_and_a_redundant_column_is_flagged():
     np.testing.assert_allclose(twins.mean, np.c_[alone.mean, 0 * y], atol=1e-9)
 
 
+def test_later_rows_change_nothing_and_a_column_is_one_series():
+    X, y = data()
+    X[-1] *= 1e20
+    whole, early = kalman_filter(X, y, 0.1, 1), kalman_filter(X[:-1], y[:-1], 0.1, 1)
+    np.testing.assert_array_equal(whole.mean[:-1], early.mean)
+    assert kalman_filter(X, y[:, None], 0.1, 1).mean.shape == X.shape
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [
