@@ -18,6 +18,8 @@ def as_count(value: Any, name: str, least: int = 1) -> int:
 
 def as_finite(values: ArrayLike, name: str) -> Floats:
     """A private float copy, with no NaN or infinity."""
+    if np.iscomplexobj(values) or np.ma.is_masked(values):
+        raise ValueError(f"{name} must hold real numbers, none of them masked")
     array = np.array(values, dtype=float)
     if not np.isfinite(array).all():
         raise ValueError(f"{name} must be finite, but holds NaN or infinity")

@@ -269,6 +269,8 @@ def test_a_wrong_shape_names_the_right_one(oracle, x0, vectorized, message):
         ({"n_steps": 0}, "n_steps must be a whole number"),
         ({"n_paths": 2.5}, "n_paths must be a whole number"),
         ({"x0": np.nan}, "x0 must be finite"),
+        ({"x0": np.array([1j])}, "x0 must hold real numbers"),
+        ({"x0": np.ma.masked_equal([1, 2], 2)}, "none of them masked"),
         ({"x0": [[1, 2]]}, "x0 must be a number or a vector"),
         ({"record": [11]}, "from 1 to 10"),
         ({"bounds": (1, -1)}, "low <= high"),
