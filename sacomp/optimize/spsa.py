@@ -89,10 +89,11 @@ def spsa(
     further where the function stays a bowl. Give `bounds` if it must not be called far
     from the answer.
 
-    The last look can miss a fall of up to about four standard deviations of the noise.
+    The last look can miss a fall of up to about five standard deviations of the noise.
     In a narrow valley a success may therefore lie that much above the minimum, which
     can be a long way along the floor. The look is weaker, and a success may lie higher
-    still, if `maxfev` is below ``20 * (dim + 2)**2 + 520``.
+    still, if the valley is far from quadratic, or if `maxfev` is below
+    ``20 * (dim + 1) * (dim + 2) + 480``, as the default is from eight dimensions on.
 
     Examples
     --------

@@ -23,7 +23,7 @@ def _plan(dim: int, maxfev: int) -> tuple[int, int]:
 
 
 def _calls_per_fit(dim: int) -> int:
-    return (dim + 1) * (dim + 2) // 2 + len(_ALONG_FLOOR) + 1
+    return (dim + 1) * (dim + 2) // 2 + len(_ALONG_FLOOR)
 
 
 def doubt_from_trend(search: Search) -> str | None:
@@ -81,7 +81,7 @@ def _negligible(search: Search, move: Floats) -> bool:
 
 
 def _valley_moves(search: Search, width: Floats, fits: int) -> Iterator[Floats]:
-    """Fit quadratics, and suggest Newton's step and moves along the flattest line.
+    """Fit quadratics, and suggest moves along the flattest line of each.
 
     Each fit is stretched where the last was flat. Coordinates on a wall stay there.
     """
@@ -95,21 +95,18 @@ def _valley_moves(search: Search, width: Floats, fits: int) -> Iterator[Floats]:
         probes /= too_long.max(axis=1, keepdims=True).clip(1)
         reach = 2 * abs(probes).max(axis=0)
         centre = x.clip(low + reach, high - reach)
-        slopes, hessian = _differences(search, centre, probes)
+        hessian = _hessian(search, centre, probes)
         if not (np.isfinite(hessian).all() and hessian.any()):
             return
         bends, axes = np.linalg.eigh(hessian)
         axes *= np.copysign(1, axes[0])  # rounding must not choose their signs
-        probes, slopes, top = axes.T @ probes, slopes @ axes, abs(bends).max()
+        probes, top = axes.T @ probes, abs(bends).max()
         yield from np.outer(_ALONG_FLOOR, probes[0])
-        yield centre - x - slopes / abs(bends).clip(1e-6 * top) @ probes
         probes *= np.sqrt(top / abs(bends).clip(top / 100))[:, None]
 
 
-def _differences(
-    search: Search, centre: Floats, probes: Floats
-) -> tuple[Floats, Floats]:
-    """The gradient and the Hessian at the centre, in units of the rows of `probes`."""
+def _hessian(search: Search, centre: Floats, probes: Floats) -> Floats:
+    """Second differences at the centre, along the rows of `probes`."""
     dim = len(probes)
     i, j = np.triu_indices(dim, 1)
     moves = np.vstack([0 * centre, probes, -probes, probes[i] + probes[j]])
@@ -118,4 +115,4 @@ def _differences(
         up, down, both = np.split(values[1:] - values[0], [dim, 2 * dim])
         hessian = np.diag(up + down)
         hessian[i, j] = hessian[j, i] = both - up[i] - up[j]
-        return (up - down) / 2, hessian
+    return hessian
