@@ -1,7 +1,7 @@
 """Coverage, error and width of `find_root` and `LevelSearch` at their defaults.
 
 Every run draws its own root, units, direction and start. Errors and widths are
-multiples of what the best rule would reach if it knew the slope at the root.
+multiples of those of a rule that knows the slope and makes every call at the root.
 """
 
 import math
@@ -44,17 +44,27 @@ PROBLEMS = {
     "fifth power": noisy(lambda u: u**5, None),
     "square root": noisy(lambda u: math.copysign(abs(u) ** 0.5, u), None),
 }
-LINKS = {"logistic": stats.logistic, "probit": stats.norm, "cloglog": stats.gumbel_l}
+LINKS = {
+    "logistic": stats.logistic,
+    "probit": stats.norm,
+    "cloglog": stats.gumbel_l,
+    "t(3)": stats.t(3),
+    "gamma(6)": stats.gamma(6, loc=-3, scale=0.5),
+}
 
 
 def row(name: str, runs: list[tuple[RootResult, float, float]]) -> str:
-    """Summarise (result, truth, ideal standard error) over the converged runs."""
-    kept = [(r.root, *r.interval, true, se) for r, true, se in runs if r.converged]
-    root, low, high, truth, ideal = np.transpose(kept)
+    """Summarise (result, truth, ideal standard error).
+
+    A run that did not converge counts only as an infinite width.
+    """
+    table = [(r.root, *r.interval, true, se) for r, true, se in runs]
+    root, low, high, truth, ideal = np.transpose(table)
+    converged = np.isfinite(low)
     cells = [
-        len(kept) / len(runs),
-        np.mean((low <= truth) & (truth <= high)),
-        np.sqrt(np.mean(((root - truth) / ideal) ** 2)),
+        np.mean(converged),
+        np.mean((low <= truth) & (truth <= high), where=converged),
+        np.sqrt(np.mean(((root - truth) / ideal) ** 2, where=converged)),
         np.median((high - low) / (2 * 1.96 * ideal)),
     ]
     shown = ["-" if math.isnan(cell) else f"{cell:.2f}" for cell in cells]

@@ -111,6 +111,10 @@ class Sampler:
             n *= 2
         return Point(x, 0, mean)
 
+    def repeats(self, point: Point) -> bool:
+        """Spend the calls that are left on this point: is every reply the same?"""
+        return all(self(point.x) == point.mean for _ in range(self.budget - self.nfev))
+
     def _tie_settles(self, reply: float, n: int) -> bool:
         """Are n equal replies more than luck? Yes/no replies often tie."""
         if len(self.replies) > 2 and not self.noisy:

@@ -48,7 +48,7 @@ def find_root(
         The level that the mean response should reach.
     budget : int
         The most calls of f to make; at least 50. Yes/no replies need several hundred:
-        for fewer, use `LevelSearch`.
+        for fewer, use `LevelSearch`. If f shows no noise, spare calls look for it.
     step : float, optional
         The size of the first move. By default a tenth of the bounds, or else
         ``abs(x0) / 4``, or else 1. A poor guess costs only a few calls.
@@ -87,6 +87,14 @@ def find_root(
     ) -> RootResult:
         return RootResult(root, interval, interval != UNBOUNDED, message, sample.nfev)
 
+    def exact(near: Point, root: float, interval: tuple[float, float]) -> RootResult:
+        if sample.noisy or sample.repeats(near):
+            return answer("the root is in the interval", root, interval)
+        return answer(
+            "no root found: the noise is too rare for sign tests; "
+            "let each call of f average many draws"
+        )
+
     ends = search(sample, x0, step)
     if not ends:
         return answer(
@@ -100,11 +108,11 @@ def find_root(
         if after > 10 * before:
             return answer(f"no root found: f grows towards {x:.6g}, as at a pole")
         if not sample.noisy or x in (low.x, high.x):
-            return answer("the root is in the interval", x, (low.x, high.x))
+            return exact(low, x, (low.x, high.x))
     elif math.isnan(middle.mean):
         return answer(f"no root found: f is infinite at {x:.6g}, as at a pole")
     elif middle.mean == 0 and not sample.noisy:
-        return answer("f equals the target exactly", x, (x, x))
+        return exact(middle, middle.x, (middle.x, middle.x))
 
     calls = _approach(sample, low, high, middle.x if middle else x)
     if min(map(len, calls.values())) == 0:

@@ -9,7 +9,7 @@ import numpy as np
 
 from sacomp.roots import level_file
 from sacomp.roots.level_file import Trial
-from sacomp.roots.logistic import fit_logistic
+from sacomp.roots.logistic import fit_logistic, levels_off
 from sacomp.roots.result import (
     UNBOUNDED,
     RootResult,
@@ -19,7 +19,8 @@ from sacomp.roots.result import (
     t_point,
 )
 
-PROBE = 2.0  # the logit of a probe: a chance of 0.12 or 0.88
+PROBE = 2.0  # the logit of a central target's probes: a chance of 0.12 or 0.88
+INWARD = 3.2  # logits from a tail target to its first probes
 RARE = 4  # an interval needs enough trials to expect this many of the rarer answer
 
 
@@ -41,12 +42,13 @@ class LevelSearch:
     """Find the x at which the chance of a yes is `target`, from yes/no trials.
 
     Each trial goes to the level that a logistic fit to all earlier trials suggests.
-    **Every fourth trial is a probe, far from the target**: at a chance of about 0.12
-    or 0.88, to measure the slope. Early trials may be further out still. **There is
-    no overdose control**: only `bounds` keeps a level safe.
+    **Every fourth trial is a probe, far from the target**: it measures the slope, at
+    up to 25 times the target's odds or a 25th of them. Early trials may be further
+    out still. **There is no overdose control**: only `bounds` keeps a level safe.
 
     The interval assumes independent trials and a curve close to the logistic in
-    shape. Lapses (answers that ignore x) lower its coverage at extreme targets.
+    shape. Lapses (answers that ignore x) lower its coverage at extreme targets, and a
+    curve that levels off just short of the target may be taken to cross it.
 
     Parameters
     ----------
@@ -94,7 +96,8 @@ class LevelSearch:
     def tell(self, x: float, response: bool) -> None:
         """Record a trial at x, which need not be the level that was asked for."""
         x = as_number(x, "x")
-        if np.ndim(response) != 0 or response not in (True, False):
+        answer = np.asarray(response)
+        if answer.ndim or answer.dtype.kind not in "biuf" or answer not in (0, 1):
             raise ValueError(f"response must be True, False, 1 or 0, got {response!r}")
         self._x.append(x)
         self._yes.append(bool(response))
@@ -107,12 +110,12 @@ class LevelSearch:
         reach = max(highest - lowest, self.step)
         down, up = lowest - reach, highest + reach
         if curve := self._fit():
-            x = min(max(curve.level(self._aim()), down), up)
+            x = min(max(curve.level(self._aim(curve)), down), up)
         else:
             x = down if self._yes[-1] else up
         return min(max(x, self.bounds[0], -1e300), self.bounds[1], 1e300)
 
-    def _aim(self) -> float:
+    def _aim(self, curve: Curve) -> float:
         """The logit at which to place the next trial."""
         number = len(self._x) + 1
         if number % 2 == 1 and self._gap():
@@ -120,7 +123,11 @@ class LevelSearch:
         if number % 4 != 0:
             return self._logit
         if abs(self._logit) > 1:
-            return -math.copysign(PROBE, self._logit)
+            # Tails are seldom logistic: once the slope is clear, measure it closer in.
+            clear = curve.slope > 3 * math.sqrt(curve.slope_var)
+            return self._logit - math.copysign(INWARD, self._logit) / (
+                2 if clear else 1
+            )
         return PROBE if number % 8 else -PROBE
 
     def _gap(self) -> tuple[float, float] | None:
@@ -171,6 +178,13 @@ class LevelSearch:
         needed = math.ceil(round(RARE / min(self.target, 1 - self.target), 6))
         if n < needed:
             return failure(f"an interval for this target needs {needed} trials", root)
+        x = np.array(self._x)
+        logits = curve.height + curve.slope * (x - curve.centre) / curve.unit
+        if levels_off(x, np.array(self._yes, dtype=float), logits, self.target):
+            return failure(
+                "the chance of a yes seems to level off without crossing the target; "
+                "more trials will tell"
+            )
         # The logit rests on few of the rarer answer: its information, not n, sets
         # the degrees of freedom, and a Cornish-Fisher term allows for its skewness.
         t = t_point(level, min(3 / curve.height_var, n - 2))

@@ -1,6 +1,7 @@
-"""A logistic curve fitted with Firth's penalty, which keeps the slope finite."""
+"""A logistic curve fitted with Firth's penalty, and a test of it against a plateau."""
 
 import numpy as np
+from scipy import special
 
 from sacomp._compile import Floats, kernel
 
@@ -37,8 +38,8 @@ def _assess(x: Floats, y: Floats, a: float, b: float, penalty: float) -> tuple:
 def fit_logistic(x: Floats, y: Floats) -> tuple:
     """The centre, the logit there, the slope, and the variances of those two.
 
-    Far-off trials give the penalised likelihood a second, flat maximum. So the
-    penalised climb starts from the steep plain fit, and flattens it slowly.
+    The penalty keeps the slope finite, but far-off trials give it a second, flat
+    maximum. So the climb starts from the steep plain fit, and flattens it slowly.
     """
     a = b = 0.0
     for penalty, tolerance in ((0.0, 1e-2), (1.0, 1e-9)):
@@ -59,3 +60,20 @@ def fit_logistic(x: Floats, y: Floats) -> tuple:
                 break
     centre, total, sxx = here[3:]
     return centre, a + b * centre, b, 1 / total, 1 / sxx
+
+
+def levels_off(x: Floats, y: Floats, logits: Floats, target: float) -> bool:
+    """Does a step that never crosses the target fit clearly better than these logits?
+
+    The step must miss the target by two standard errors, and gain 2 in log-likelihood.
+    """
+    order = np.argsort(x)
+    below = np.flatnonzero(np.diff(x[order])) + 1  # how many trials lie below each cut
+    yes_below = np.cumsum(y[order])[below - 1]
+    count = np.array([below, len(x) - below])
+    yes = np.array([yes_below, y.sum() - yes_below])
+    share = yes / count
+    z = (share - target) * np.sqrt(count / (target * (1 - target)))
+    step = special.xlogy(yes, share) + special.xlogy(count - yes, 1 - share)
+    gain = step.sum(axis=0) - np.sum(y * logits - np.logaddexp(0, logits))
+    return bool(np.any((gain > 2) & ((z[0] > 2) | (z[1] < -2))))

@@ -120,6 +120,15 @@ def test_without_noise_the_root_is_exact(f, root, bounds):
     assert result.interval == pytest.approx((root, root), rel=1e-12, abs=1e-30)
 
 
+def test_rare_noise_is_not_taken_for_none():
+    rng = np.random.default_rng(0)
+    results = [
+        find_root(lambda x: x - 100 * (rng.random() < 0.01), 5) for _ in range(60)
+    ]
+    assert sum("too rare" in r.message for r in results) >= 10
+    assert min(np.ptp(r.interval) for r in results) > 0.01
+
+
 def test_a_higher_level_gives_a_wider_interval():
     narrow, wide = (find_root(noisy(lambda x: x), 3, level=p) for p in (0.5, 0.99))
     assert np.ptp(wide.interval) > 3 * np.ptp(narrow.interval)

@@ -4,6 +4,7 @@ import pickle
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 from scipy import optimize, special
@@ -76,6 +77,28 @@ def test_pitfall_02_a_level_outside_the_bounds_is_said_to_be(centre, where):
     assert where in search.result().message
 
 
+@pytest.mark.parametrize(("target", "never"), [(0.9, math.inf), (0.1, -math.inf)])
+def test_a_curve_that_levels_off_short_of_the_target_has_no_level(target, never):
+    immune = np.random.default_rng(1).random((100, 60)) < 0.3
+    thresholds = np.where(immune, never, subjects(100, 60))
+    results = [run(LevelSearch(target, 5, 1), row).result() for row in thresholds]
+    assert np.mean([r.converged for r in results]) < 0.3
+    assert np.mean(["level off" in r.message for r in results]) > 0.5
+
+
+@pytest.mark.parametrize("target", [0.1, 0.99])
+@pytest.mark.parametrize(("repeats", "logits"), [(1, 3.2), (50, 1.6)])
+def test_tail_probes_move_in_once_the_slope_is_clear(target, repeats, logits):
+    search = LevelSearch(target, 0, 1)
+    for k in range(4 * repeats):
+        search.tell(-1, k % 4 == 0)
+        search.tell(1, k % 4 != 0)
+    for x in (-50, 50, 50):  # these widen the reach, and the next trial is a probe
+        search.tell(x, x > 0)
+    aim = special.logit(target) - math.copysign(logits, target - 0.5)
+    assert search.ask() == pytest.approx(search._fit().level(aim))
+
+
 def test_a_sharp_threshold_is_located_but_gets_no_interval():
     result = run(LevelSearch(0.5, 0, 1), [math.pi] * 60).result()
     assert result.root == pytest.approx(math.pi, abs=1e-3)
@@ -116,7 +139,7 @@ def test_ask_is_pure_and_any_level_may_be_told():
 
 
 @pytest.mark.parametrize(
-    "trial", [(math.nan, 1), (1, "no"), (1, 0.5), (1, None), (1, [1])]
+    "trial", [(math.nan, 1), (1, "no"), (1, 0.5), (1, None), (1, pd.NA), (1, [1])]
 )
 def test_a_refused_trial_changes_nothing(trial):
     search = LevelSearch(0.5, 5, 1)
