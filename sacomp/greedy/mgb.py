@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import expit, log_expit, softmax
+from scipy.special import expit, softmax
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.multiclass import check_classification_targets
@@ -19,19 +19,23 @@ from sacomp._inputs import as_count, as_finite
 from sacomp.greedy import hdic, mgb_path
 from sacomp.greedy.bases import Basis, Dictionary, as_basis
 from sacomp.greedy.boosting import Booster
+from sacomp.greedy.columns import Columns
 from sacomp.greedy.losses import best_constant, spread
-from sacomp.greedy.refit import Refit
+from sacomp.greedy.refit import Refit, multinomial
 
 
 @dataclass(frozen=True)
 class Expansion:
-    """The function intercept + sum of coef[k] phi(x[variables[k]]; b[k])."""
+    """The function intercept + sum of coef[k] phi(x[variables[k]]; b[k]).
+
+    With more than two classes, `intercept` and each coef[k] have an entry for each.
+    """
 
     basis: Basis
     variables: Ints
     b: Floats
     coef: Floats
-    intercept: float
+    intercept: float | Floats
 
     def terms(self, X: Floats) -> Floats:
         """The basis functions at the rows of X, one in each column."""
@@ -55,8 +59,8 @@ class ExpansionEstimator(BaseEstimator):
         self.support_ = np.unique(expansion.variables)
         self.__dict__.pop("coef_", None)
         if type(expansion.basis) is Basis:
-            self.coef_ = np.zeros(self.n_features_in_)
-            self.coef_[expansion.variables] = expansion.coef
+            self.coef_ = np.zeros((*expansion.coef.shape[1:], self.n_features_in_))
+            self.coef_[..., expansion.variables] = expansion.coef.T
 
 
 class _MGB(ExpansionEstimator):
@@ -202,6 +206,17 @@ class MGBRegressor(RegressorMixin, _MGB):
         return self._evaluate(X)
 
 
+def _joined(parts: list[Expansion], X: Floats, targets: Floats) -> Expansion:
+    """The multinomial fit on every term of `parts`."""
+    keys = np.vstack([np.column_stack([part.variables, part.b]) for part in parts])
+    keys = np.unique(keys, axis=0)
+    basis, variables, b = parts[0].basis, keys[:, 0].astype(np.int64), keys[:, 1:]
+    raw = Columns(basis.values(X, variables, b))
+    coef, levels = multinomial(raw.take(np.arange(raw.p)), targets)
+    coef *= raw.scales[:, None]
+    return Expansion(basis, variables, b, coef, levels - raw.means @ coef)
+
+
 class MGBClassifier(ClassifierMixin, _MGB):
     """Sparse additive logistic regression by modified gradient boosting.
 
@@ -209,8 +224,9 @@ class MGBClassifier(ClassifierMixin, _MGB):
     ``classes_[1]``. A class of N rows is fitted to the chance (N + 1)/(N + 2) instead
     of 1, so the coefficients are finite even when the classes can be separated.
 
-    With more than two classes, ``estimators_`` holds a fit of each against the rest.
-    Then ``support_`` is their union, and ``coef_`` and ``intercept_`` are stacked.
+    With more than two classes, the terms are chosen for each class against the rest,
+    by the fits in ``estimators_``. One multinomial model is then fitted on all those
+    terms, and ``coef_`` and ``intercept_`` have a row for each class.
 
     Examples
     --------
@@ -245,32 +261,28 @@ class MGBClassifier(ClassifierMixin, _MGB):
         for name in [name for name in vars(self) if name.endswith("_")]:
             if not name.endswith("_in_"):  # two classes and many leave different ones
                 delattr(self, name)
+        doubt = 1 / (sizes[which, None] + 2)
+        own = which[:, None] == np.arange(len(classes))
+        targets = np.where(own, 1 - doubt, doubt / (len(classes) - 1))
         if len(classes) == 2:
-            targets = np.array([1, sizes[1] + 1]) / (sizes + 2)
-            self._fit(rows, targets[which], self.loss)
+            self._fit(rows, targets[:, 1].copy(), self.loss)
         else:
-            fits = [clone(self).fit(rows, which == c) for c in range(len(classes))]
+            fits = [clone(self).fit(rows, members) for members in own.T]
             self.estimators_, self.n_iter_ = fits, max(fit.n_iter_ for fit in fits)
-            self.support_ = np.unique(np.concatenate([fit.support_ for fit in fits]))
-            for name in {"coef_", "intercept_"} & set(vars(fits[0])):
-                setattr(self, name, np.array([getattr(fit, name) for fit in fits]))
+            self._publish(_joined([fit.expansion_ for fit in fits], rows, targets))
         self.classes_ = classes
         return self
 
     def decision_function(self, X: ArrayLike) -> Floats:
-        """The log odds: of the second class, or of each class if there are more."""
-        check_is_fitted(self, "classes_")
-        if len(self.classes_) == 2:
-            return self._evaluate(X)
-        rows = validate_data(self, X, dtype=np.float64, reset=False)
-        return np.column_stack([fit.expansion_(rows) for fit in self.estimators_])
+        """The log odds of the second class. With more classes, a score for each."""
+        return self._evaluate(X)
 
     def predict_proba(self, X: ArrayLike) -> Floats:
         """The chance of each class, in the order of ``classes_``."""
         f = self.decision_function(X)
         if f.ndim == 1:
             return expit(np.column_stack([-f, f]))
-        return softmax(log_expit(f), axis=1)
+        return softmax(f, axis=1)
 
     def predict(self, X: ArrayLike) -> Any:
         """The likeliest class."""

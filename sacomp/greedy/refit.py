@@ -4,6 +4,8 @@ import copy
 
 import numpy as np
 from scipy.linalg import qr_delete, solve_triangular
+from scipy.optimize import minimize
+from scipy.special import log_softmax
 
 from sacomp._compile import Floats
 from sacomp.greedy import hdic
@@ -130,6 +132,26 @@ class Refit:
             last = size
             step = np.linalg.solve(self._hessian, pull) @ self.Q
             self.f = self.f + line_search(self.loss, self.y, self.f, step) * step
+
+
+def multinomial(Z: Floats, targets: Floats) -> tuple[Floats, Floats]:
+    """The coefficients (d, K) and intercepts (K,) whose softmax best fits `targets`.
+
+    Z (n, d) has centred unit columns. Each row of `targets` holds K positive chances.
+    """
+    U, sizes, V = np.linalg.svd(Z, full_matrices=False)
+    spans = sizes > IN_SPAN
+    Q = np.column_stack([np.full(len(Z), len(Z) ** -0.5), U[:, spans]])
+
+    def loss(theta: Floats) -> tuple[float, Floats]:
+        logs = log_softmax(Q @ theta.reshape(Q.shape[1], -1), axis=1)
+        return -float(np.vdot(targets, logs)), (Q.T @ (np.exp(logs) - targets)).ravel()
+
+    start = np.zeros(Q.shape[1] * targets.shape[1])
+    options = {"ftol": 1e-14, "gtol": 1e-8}
+    best = minimize(loss, start, jac=True, method="L-BFGS-B", options=options)
+    theta = best.x.reshape(Q.shape[1], -1)
+    return (V[spans].T / sizes[spans]) @ theta[1:], Q[0, 0] * theta[0]
 
 
 def _bordered(matrix: Floats) -> Floats:

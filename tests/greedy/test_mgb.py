@@ -7,6 +7,7 @@ import statsmodels.api as sm
 from scipy.special import expit
 from sklearn.datasets import load_iris
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 from sklearn.utils.estimator_checks import check_estimator
 
@@ -161,10 +162,32 @@ def test_many_classes_and_column_names():
     model = MGBClassifier().fit(X, y == 0).fit(X, y)
     assert model.score(X, y) > 0.93
     assert model.coef_.shape == (3, 4)
-    assert not hasattr(model, "expansion_")
+    assert not hasattr(model, "path_")
     assert model.feature_names_in_.tolist() == list(X)
     with pytest.raises(ValueError, match="feature names"):
         model.predict(X[X.columns[::-1]])
+
+
+def test_a_class_between_two_others_gets_the_multinomial_chances():
+    X, _ = sparse(n=600, p=5)
+    y = np.digitize(X[:, 0] + 0.3 * sparse(1, 600, 5)[0][:, 0], [-1, -0.3, 0.3, 1])
+    model = MGBClassifier().fit(1e6 * X + 1e7, y)
+    doubt = 1 / (np.bincount(y)[y, None] + 2)
+    soft = np.where(np.eye(5)[y], 1 - doubt, doubt / 4)
+    used = X[:, model.support_]
+    rows, labels = np.repeat(used, 5, axis=0), np.tile(np.arange(5), 600)
+    exact = LogisticRegression(C=1e12, tol=1e-10).fit(rows, labels, soft.ravel())
+    assert 0 in model.support_
+    np.testing.assert_allclose(
+        model.predict_proba(1e6 * X + 1e7), exact.predict_proba(used), atol=1e-4
+    )
+
+
+@pytest.mark.parametrize("basis", ["linear", "sigmoid", cubic])
+def test_many_classes_with_no_term_get_their_shares(basis):
+    y = np.repeat([0, 1, 2], [100, 300, 600])
+    model = MGBClassifier(basis=basis).fit(np.ones((1000, 2)), y)
+    assert model.predict_proba([[0, 5]])[0] == pytest.approx([0.1, 0.3, 0.6], abs=1e-3)
 
 
 def test_user_basis_recovers_a_polynomial_and_pickles():
