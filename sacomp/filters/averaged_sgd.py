@@ -33,6 +33,10 @@ def _join(
     return np.concat([held_X, X.take(rows, 0)]), np.concat([held_y, y.take(rows)])
 
 
+def _digits(value: float, count: int) -> str:
+    return f"{value:#.{count}g}".removesuffix(".")
+
+
 class Summary(str):
     """Plain text, which a notebook shows without quotes and never reads as HTML."""
 
@@ -155,8 +159,12 @@ class AveragedSGDRegressor(OnlineRegressor):
         ends = f"[{alpha / 2:g}", f"{1 - alpha / 2:g}]"
         cells = [("", "coef", "std err", "t", "P>|t|", *ends)]
         for j, name in enumerate(names):
-            numbers = f"{fit.params[j]:#.5g}", f"{fit.errors[j]:#.3g}", f"{t[j]:.2f}"
-            low, high = (f"{limit:#.5g}" for limit in limits[j])
+            numbers = (
+                _digits(fit.params[j], 5),
+                _digits(fit.errors[j], 3),
+                f"{t[j]:.2f}",
+            )
+            low, high = (_digits(limit, 5) for limit in limits[j])
             cells.append((name, *numbers, f"{p[j]:.3f}", low, high))
         first, *widths = (
             max(map(len, column)) + 2 for column in zip(*cells, strict=True)
