@@ -11,7 +11,7 @@ from sacomp._compile import Floats, Ints, RandomSource, kernel
 from sacomp._inputs import as_count, as_finite
 from sacomp._markov import as_features, as_laws, as_process
 from sacomp.learning.alias import Alias, Indices, alias_tables, draw
-from sacomp.learning.rules import epsilon_greedy, tabulate_epsilon
+from sacomp.learning.rules import any_of, epsilon_greedy, tabulate_epsilon
 from sacomp.learning.runs import as_sigma, run
 from sacomp.simulation.gains import PowerGain, Schedule, tabulate
 from sacomp.simulation.paths import ESCAPE, DivergenceWarning, Paths, Record
@@ -113,10 +113,16 @@ def _play_q(
     scale, power, offset = law
     s = tables[:, -1, 0].astype(np.uint32)
     u, t = np.empty_like(s), np.empty_like(s)
-    reward, a = np.empty(len(s)), np.empty(len(s))
+    reward, a, row = np.empty(len(s)), np.empty(len(s)), np.empty(n_actions)
     for epsilon in epsilons:
         for r in range(len(s)):
-            u[r] = epsilon_greedy(tables[r, s[r]], epsilon, rng.random())
+            uniform = rng.random()
+            if uniform < epsilon:  # exploring needs no row, and rows are dear
+                u[r] = any_of(n_actions, uniform / epsilon)
+            else:
+                for v in range(n_actions):
+                    row[v] = tables[r, s[r], v]
+                u[r] = epsilon_greedy(row, epsilon, uniform)
         for r in range(len(s)):
             t[r] = draw(moves, s[r] * n_actions + u[r], rng.random())
             reward[r] = rewards[s[r], u[r], t[r]]

@@ -9,6 +9,12 @@ from sacomp.simulation.gains import Schedule, tabulate
 
 
 @kernel
+def any_of(count: int, u: float) -> int:
+    """One of `count` choices, all equally likely."""
+    return min(int(u * count), count - 1)
+
+
+@kernel
 def greedy(scores: Floats, u: float) -> int:
     """The action with the highest score; ties are broken at random."""
     top, best, ties = scores[0], 0, 0
@@ -19,7 +25,7 @@ def greedy(scores: Floats, u: float) -> int:
         ties += scores[k] == top
     if ties > 1:
         best = -1
-        for _ in range(min(int(u * ties) + 1, ties)):
+        for _ in range(any_of(ties, u) + 1):
             best += 1
             while scores[best] != top:
                 best += 1
@@ -31,7 +37,7 @@ def epsilon_greedy(scores: Floats, epsilon: float, u: float) -> int:
     """Any action with probability epsilon, and otherwise the greedy one."""
     # Given the branch, u is uniform on its part of [0, 1), so it serves again.
     if u < epsilon:
-        return min(int(u / epsilon * len(scores)), len(scores) - 1)
+        return any_of(len(scores), u / epsilon)
     return greedy(scores, (u - epsilon) / (1 - epsilon))
 
 
