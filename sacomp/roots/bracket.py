@@ -178,6 +178,7 @@ def narrow(
     The midpoint is None if bisection ran out of digits or of calls first.
     """
     ends, rising = [low, high], high.sign > low.sign
+    earlier, ages = [low, high], [0, 0]  # for each end: its forerunner, and halvings
 
     def affordable() -> bool:
         spare = 0.4 * sample.budget if sample.noisy else TIES
@@ -187,7 +188,15 @@ def narrow(
         middle = sample.test(x, sample.patience)
         if middle.sign == 0:
             break
-        ends[(middle.sign > 0) == rising] = middle
+        moved = int((middle.sign > 0) == rising)
+        kept = 1 - moved
+        earlier[moved], ends[moved] = ends[moved], middle
+        ages[moved], ages[kept] = 0, ages[kept] + 1
+        # An end with the wrong sign would draw the other right up to it.
+        if sample.noisy and ages[kept] == 4 and ends[kept] != earlier[kept]:
+            again = sample.test(ends[kept].x, sample.patience)
+            if again.sign != ends[kept].sign:
+                ends[kept] = earlier[kept]
     else:
         return ends[0], None, ends[1]
     for side in (0, 1):

@@ -152,3 +152,17 @@ def test_a_higher_level_gives_a_wider_interval():
 def test_bad_input_is_named(options, cause):
     with pytest.raises(ValueError, match=cause):
         find_root(**{"f": lambda x: x, "x0": 1} | options)
+
+
+def test_one_wrong_sign_test_does_not_trap_the_bisection():
+    rng, flukes = np.random.default_rng(0), [-0.1, -0.1001]
+
+    def f(x):
+        if x == 48 and flukes:  # the first midpoint, where the mean is +0.4
+            return flukes.pop()
+        return (x - 44) / 10 + 0.02 * rng.normal()
+
+    result = find_root(f, 32, step=32)
+    assert not flukes
+    assert result.converged
+    assert result.root == pytest.approx(44, abs=0.05)
