@@ -14,7 +14,7 @@ test: .venv/installed  ## lint, types, unit tests, stored outputs, the site in a
 	$(BIN)/mypy
 	$(BIN)/python -m tools.build
 	OMP_NUM_THREADS=1 $(BIN)/pytest -q -rs -n auto --dist loadfile \
-		--nbval --nbval-current-env book sacomp tests
+		--nbval --nbval-current-env book README.md sacomp tests
 
 preview: .venv/installed  ## build from the stored outputs, and serve
 	$(BIN)/python -m tools.build --reuse
