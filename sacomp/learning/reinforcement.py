@@ -1,6 +1,5 @@
 """Linear TD(0) and tabular Q-learning, on a given finite chain or decision process."""
 
-import warnings
 from functools import partial
 
 import numpy as np
@@ -14,7 +13,7 @@ from sacomp.learning.alias import Alias, Indices, alias_tables, draw
 from sacomp.learning.rules import any_of, epsilon_greedy, tabulate_epsilon
 from sacomp.learning.runs import as_sigma, run
 from sacomp.simulation.gains import PowerGain, Schedule, tabulate
-from sacomp.simulation.paths import ESCAPE, DivergenceWarning, Paths, Record
+from sacomp.simulation.paths import ESCAPE, Paths, Record, warn_if_diverged
 
 _Q_GAIN = PowerGain(power=0.6)
 
@@ -210,13 +209,9 @@ def td_learning(
     n, w, final = run(_play_td, model, gains, first, n_steps, n_paths, record, rng, 1)
 
     diverged = ~np.all(np.abs(final) < ESCAPE, axis=1)
-    if diverged.any() and not may_diverge:
-        warnings.warn(
-            f"{diverged.sum()} of {len(final)} paths diverged; see Paths.diverged. "
-            "Try smaller gains, and follow the chain in place of sampling.",
-            DivergenceWarning,
-            stacklevel=2,
-        )
+    if not may_diverge:
+        advice = "Try smaller gains, and follow the chain in place of sampling."
+        warn_if_diverged(diverged, advice)
     return Paths(n, w[..., :-1], final[:, :-1], diverged)
 
 

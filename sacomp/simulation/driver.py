@@ -1,6 +1,5 @@
 """`simulate`: run a recursion against an oracle, over many independent paths."""
 
-import warnings
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -15,11 +14,11 @@ from sacomp.simulation.gains import tabulate
 from sacomp.simulation.oracles import Oracle
 from sacomp.simulation.paths import (
     ESCAPE,
-    DivergenceWarning,
     Paths,
     Record,
     checkpoints,
     require_memory,
+    warn_if_diverged,
 )
 from sacomp.simulation.progress import stretches
 from sacomp.simulation.recursion import Recursion
@@ -132,13 +131,9 @@ def simulate(
 
     final = live[:dim].T
     diverged = ~np.all(np.abs(final) < ESCAPE, axis=1)
-    if diverged.any() and not may_diverge:
-        warnings.warn(
-            f"{diverged.sum()} of {n_paths} paths diverged; see Paths.diverged. "
-            "Check the sign of the response, or try smaller gains or bounds.",
-            DivergenceWarning,
-            stacklevel=2,
-        )
+    if not may_diverge:
+        advice = "Check the sign of the response, or try smaller gains or bounds."
+        warn_if_diverged(diverged, advice)
     with np.errstate(over="ignore", invalid="ignore"):
         tracked = {
             name: tracker.finish(recorded[..., rows], marks, scalar)

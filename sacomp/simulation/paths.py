@@ -1,5 +1,6 @@
 """Recorded paths, and the choice of the steps at which to record."""
 
+import warnings
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -15,6 +16,14 @@ Record = ArrayLike | Literal["all", "log"]
 
 class DivergenceWarning(RuntimeWarning):
     """Some paths overflowed, became NaN, or ended beyond 1e100."""
+
+
+def warn_if_diverged(diverged: NDArray[np.bool_], advice: str) -> None:
+    """Tell the caller of a public function how many of its paths diverged."""
+    if diverged.any():
+        count = f"{diverged.sum()} of {len(diverged)} paths diverged"
+        message = f"{count}; see Paths.diverged. {advice}"
+        warnings.warn(message, DivergenceWarning, stacklevel=3)
 
 
 @dataclass(frozen=True)
