@@ -113,4 +113,4 @@ def _real(answer: Any, count: int) -> Floats:
         raise ValueError(
             f"the objective must return {wanted}, but returned shape {array.shape}"
         )
-    return array.astype(float).reshape(count)
+    return array.astype(float).ravel()

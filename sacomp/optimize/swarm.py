@@ -2,6 +2,7 @@
 
 Positions have shape (swarms, dim, particles). So each swarm is laid out as SciPy's
 vectorised objectives expect, and the innermost loops run over neighbours in memory.
+The loops round them are plain ranges, which run faster than ``numpy.ndindex``.
 """
 
 from collections.abc import Callable
@@ -53,13 +54,14 @@ def swarm_step(
 ) -> None:  # fmt: skip
     """Move coordinate j of particle i in swarm s."""
     omega, c1, c2 = tuning[0], tuning[1], tuning[2]
-    for s, j in np.ndindex(g.shape):
-        for i in range(x.shape[2]):
-            own = c1[s, i] * U[0, s, j, i] * (p[s, j, i] - x[s, j, i])
-            social = c2[s, i] * U[1, s, j, i] * (g[s, j] - x[s, j, i])
-            v[s, j, i] *= 1 - eta * omega[s, i]
-            v[s, j, i] += eta * (own + social + Z[s, j, i])
-            x[s, j, i] += eta * v[s, j, i]
+    for s in range(x.shape[0]):
+        for j in range(x.shape[1]):
+            for i in range(x.shape[2]):
+                own = c1[s, i] * U[0, s, j, i] * (p[s, j, i] - x[s, j, i])
+                social = c2[s, i] * U[1, s, j, i] * (g[s, j] - x[s, j, i])
+                v[s, j, i] *= 1 - eta * omega[s, i]
+                v[s, j, i] += eta * (own + social + Z[s, j, i])
+                x[s, j, i] += eta * v[s, j, i]
 
 
 @kernel
@@ -70,22 +72,27 @@ def shape_draws(bits: Bits, p: Floats, tuning: Floats, U: Floats, Z: Floats) -> 
     for s in range(S):
         for i in range(M):
             a, b = (M * bits[0, s, dim, i]) >> 32, (M * bits[1, s, dim, i]) >> 32
+            weight = gamma[s, i]
+            if weight != 0:
+                for j in range(dim):
+                    Z[s, j, i] += weight * (p[s, j, a] - p[s, j, b])
+        for k in range(2):
             for j in range(dim):
-                Z[s, j, i] += gamma[s, i] * (p[s, j, a] - p[s, j, b])
-    for k, s, j in np.ndindex(2, S, dim):
-        for i in range(M):
-            U[k, s, j, i] = 0.5 + jitter[s, i] * (bits[k, s, j, i] / 2**32 - 0.5)
+                for i in range(M):
+                    u = bits[k, s, j, i] / 2**32
+                    U[k, s, j, i] = 0.5 + jitter[s, i] * (u - 0.5)
 
 
 @kernel
 def rebound(x: Floats, v: Floats, box: Floats) -> None:
     """Stop at a wall, and turn back at half the speed: at rest, a swarm would stick."""
-    for s, j in np.ndindex(x.shape[:2]):
-        low, high = box[0, j], box[1, j]
-        for i in range(x.shape[2]):
-            inside = min(high, max(low, x[s, j, i]))
-            v[s, j, i] *= 1.0 if inside == x[s, j, i] else -0.5
-            x[s, j, i] = inside
+    for s in range(x.shape[0]):
+        for j in range(x.shape[1]):
+            low, high = box[0, j], box[1, j]
+            for i in range(x.shape[2]):
+                inside = min(high, max(low, x[s, j, i]))
+                v[s, j, i] *= 1.0 if inside == x[s, j, i] else -0.5
+                x[s, j, i] = inside
 
 
 @kernel

@@ -4,8 +4,11 @@ import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import numpy as np
+
+from sacomp._compile import Floats, kernel
 from sacomp._inputs import as_count
-from sacomp.roots.bracket import Point, Sampler, mean_and_spread, narrow, search
+from sacomp.roots.bracket import Point, Sampler, narrow, search
 from sacomp.roots.result import (
     UNBOUNDED,
     RootResult,
@@ -16,7 +19,7 @@ from sacomp.roots.result import (
 )
 
 FAR = 3  # every third pair lies this many times further out
-Calls = dict[int, list[tuple[float, float]]]  # (x, y), by offset in probe widths
+OFFSETS = -FAR, -1, 0, 1, FAR  # of the calls from the iterate, in probe widths
 
 
 def find_root(
@@ -114,10 +117,10 @@ def find_root(
     elif middle.mean == 0 and not sample.noisy:
         return exact(middle, middle.x, (middle.x, middle.x))
 
-    calls = _approach(sample, low, high, middle.x if middle else x)
-    if min(map(len, calls.values())) == 0:
+    tally = _approach(sample, low, high, middle.x if middle else x)
+    if any(tally[FAR + offset, 0] == 0 for offset in OFFSETS):
         return answer("too few calls were left for an interval; raise the budget")
-    root, (lower, upper) = _estimate(_summarise(calls), level)
+    root, (lower, upper) = _estimate(_summarise(tally), level)
     if not math.isfinite(upper - lower):
         return answer(
             f"no root found: there may be one near {root:.6g}, but the noise hides "
@@ -126,10 +129,32 @@ def find_root(
     return answer("the mean response crosses the target", root, (lower, upper))
 
 
-def _approach(sample: Sampler, low: Point, high: Point, x: float) -> Calls:
+@kernel
+def _add_calls(tally: Floats, calls: Floats) -> None:
+    """Add triples (offset, x, y) to row FAR + offset, safely in any units."""
+    for i in range(0, len(calls), 3):
+        k, x, y = FAR + int(calls[i]), calls[i + 1], calls[i + 2]
+        if math.isnan(y):
+            continue
+        n, x_bar, y_bar, scatter, least, most = tally[k]
+        n += 1
+        tally[k] = (
+            n,
+            x_bar + (x - x_bar) / n,
+            y_bar + (y - y_bar) / n,
+            math.hypot(scatter, (y - y_bar) * math.sqrt(1 - 1 / n)),
+            min(least, x),
+            max(most, x),
+        )
+
+
+def _approach(sample: Sampler, low: Point, high: Point, x: float) -> Floats:
     """Spend the budget on the recursion and its probes, with replies made to rise."""
-    calls: Calls = {offset: [] for offset in (-FAR, -1, 0, 1, FAR)}
-    direction = 1 if high.sign > low.sign else -1
+    # For each offset: the count, the two means, y's scatter, and x's extent.
+    tally = np.tile([0, 0, 0, 0, math.inf, -math.inf], (2 * FAR + 1, 1))
+    calls: list[float] = []  # those that are not yet in the tally
+    reply, clip = sample.__call__, sample.clip  # a method is called faster
+    direction = 1.0 if high.sign > low.sign else -1.0
     left_over = sample.budget - sample.nfev
     n_steps = min(max(left_over // 100, 2), 6)  # for each pair of probes
     n_rounds = left_over // (n_steps + 2)
@@ -139,15 +164,12 @@ def _approach(sample: Sampler, low: Point, high: Point, x: float) -> Calls:
     b = (abs(low.mean) + abs(high.mean)) / width
 
     for j in range(1, n_rounds + 1):
-        settled = j > n_rounds // 16  # the first rounds may be far from the root
         offset = FAR if j % 3 == 0 else 1
-        pair = []
-        for side in (-offset, offset):
-            probe = sample.clip(x + side * c)
-            pair.append((probe, direction * sample(probe)))
-            if settled and not math.isnan(pair[-1][1]):
-                calls[side].append(pair[-1])
-        (left, below), (right, above) = pair
+        left = clip(x - offset * c)
+        below = direction * reply(left)
+        right = clip(x + offset * c)
+        above = direction * reply(right)
+        calls += -offset, left, below, offset, right, above
         if offset == 1 and not math.isnan(above - below):
             # Later pairs count for more: they are nearer to the root.
             rise, run = rise + j * (above - below), run + j * (right - left)
@@ -160,20 +182,24 @@ def _approach(sample: Sampler, low: Point, high: Point, x: float) -> Calls:
                 width *= 2
             c = min(3.2 * n_rounds ** (-1 / 3) * sigma / b, width)
 
-        floor = sample.clip(max(x - FAR * c, min(x, low.x - 2 * width)))
-        ceiling = sample.clip(min(x + FAR * c, max(x, high.x + 2 * width)))
+        floor = clip(max(x - FAR * c, min(x, low.x - 2 * width)))
+        ceiling = clip(min(x + FAR * c, max(x, high.x + 2 * width)))
         for _ in range(n_steps):
-            y = direction * sample(x)
+            y = direction * reply(x)
             if math.isnan(y):
-                x = sample.clip(x)
+                x = clip(x)
                 continue
-            if settled:
-                calls[0].append((x, y))
+            calls += 0.0, x, y
             n, size = n + 1, math.hypot(size, y)
             x_bar, y_bar = x_bar + (x - x_bar) / n, y_bar + (y - y_bar) / n
             x = x_bar - y_bar / b
             x = floor if x < floor else ceiling if x > ceiling else x
-    return calls
+        if j <= n_rounds // 16:  # the first rounds may be far from the root
+            calls.clear()
+        elif j % 64 == 0 or j == n_rounds:
+            _add_calls(tally, np.fromiter(calls, float))
+            calls.clear()
+    return tally
 
 
 class Group(NamedTuple):
@@ -186,17 +212,14 @@ class Group(NamedTuple):
     extent: tuple[float, float]
 
 
-def _summarise(calls: Calls) -> dict[int, Group]:
-    sigma = mean_and_spread([y for _, y in calls[0]])[1] or 1.0
+def _summarise(tally: Floats) -> dict[int, Group]:
+    rows = {offset: tally[FAR + offset].tolist() for offset in OFFSETS}
+    sigma = rows[0][3] / math.sqrt(max(rows[0][0] - 1, 1)) or 1.0
     groups = {}
-    for offset, pairs in calls.items():
-        xs, ys = map(list, zip(*pairs, strict=True))
-        n, (mean, spread) = len(ys), mean_and_spread(ys)
+    for offset, (n, x, y, scatter, least, most) in rows.items():
         # A small group may look quiet by luck, so it borrows from the centre.
-        own = (spread / sigma) * (spread / sigma)
-        variance = ((n - 1) * own + 4) / (n + 3) / n
-        x = mean_and_spread(xs)[0]
-        groups[offset] = Group(x, mean / sigma, variance, n + 3, (min(xs), max(xs)))
+        variance = ((scatter / sigma) * (scatter / sigma) + 4) / (n + 3) / n
+        groups[offset] = Group(x, y / sigma, variance, int(n) + 3, (least, most))
     return groups
 
 

@@ -1,6 +1,7 @@
 """`LevelSearch`: the level at which a yes has a given chance, one trial at a time."""
 
 import math
+from array import array
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -82,13 +83,12 @@ class LevelSearch:
         self.step = as_number(step, "step", 0)
         self.bounds = as_range(bounds, self.x0)
         self._logit = math.log(self.target / (1 - self.target))
-        self._x: list[float] = []
-        self._yes: list[bool] = []
+        self._x, self._yes = array("d"), array("b")  # NumPy reads these at once
 
     @property
     def trials(self) -> list[Trial]:
         """A copy of the (x, response) pairs so far, in order."""
-        return list(zip(self._x, self._yes, strict=True))
+        return list(zip(self._x, map(bool, self._yes), strict=True))
 
     def __repr__(self) -> str:
         return f"<LevelSearch for target {self.target}, {len(self._x)} trials>"
@@ -106,7 +106,7 @@ class LevelSearch:
         """The level for the next trial. Asking changes nothing."""
         if not self._x:
             return self.x0
-        lowest, highest = min(self._x), max(self._x)
+        lowest, highest = self._tried()
         reach = max(highest - lowest, self.step)
         down, up = lowest - reach, highest + reach
         if curve := self._fit():
@@ -130,19 +130,24 @@ class LevelSearch:
             )
         return PROBE if number % 8 else -PROBE
 
+    def _tried(self) -> tuple[float, float]:
+        """The lowest and the highest level so far."""
+        x = np.array(self._x)
+        return float(x.min()), float(x.max())
+
     def _gap(self) -> tuple[float, float] | None:
         """The highest no and the lowest yes, if every no lies below every yes."""
-        x, yes = np.array(self._x), np.array(self._yes)
+        x, yes = np.array(self._x), np.array(self._yes, dtype=bool)
         no_top, yes_bottom = x[~yes].max(), x[yes].min()
         return (no_top, yes_bottom) if no_top < yes_bottom else None
 
     def _fit(self) -> Curve | None:
         """The fitted curve, if the trials show a rising one."""
-        if len(set(self._yes)) < 2 or min(self._x) == max(self._x):
+        (lowest, highest), yes = self._tried(), np.array(self._yes, dtype=float)
+        if yes.sum() in (0, len(yes)) or lowest == highest:
             return None
-        origin, unit = self._x[-1], max(self._x) - min(self._x)
-        x = (np.array(self._x) - origin) / unit
-        centre, *rest = fit_logistic(x, np.array(self._yes, dtype=float))
+        origin, unit = self._x[-1], highest - lowest
+        centre, *rest = fit_logistic((np.array(self._x) - origin) / unit, yes)
         curve = Curve(unit, origin + unit * centre, *rest)
         return curve if curve.slope > 1e-6 else None
 
@@ -155,7 +160,7 @@ class LevelSearch:
 
         if n == 0:
             return failure("there are no trials yet")
-        curve, tried = self._fit(), (min(self._x), max(self._x))
+        curve, tried = self._fit(), self._tried()
         pinned = sum(x in self.bounds for x in self._x) > n / 2
         if curve is None and len(set(self._yes)) == 2 and not pinned:
             return failure("the trials do not show the chance of a yes rising with x")

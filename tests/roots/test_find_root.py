@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from sacomp import find_root
+from sacomp.roots.find_root import FAR, _add_calls
 from sacomp.roots.result import UNBOUNDED, fieller
 
 
@@ -20,6 +21,21 @@ def test_fieller_ends_are_exactly_t_standard_errors_from_zero():
     for d in fieller(0.7, -2.0, 0.09, 0.25, 1.96):
         assert abs(0.7 - 2 * d) == pytest.approx(1.96 * math.sqrt(0.09 + 0.25 * d**2))
     assert fieller(0.7, 0.9, 0.09, 0.25, 1.96) == UNBOUNDED
+
+
+@pytest.mark.parametrize("unit", [1.0, 1e-200, 1e200])
+def test_the_tally_holds_each_offsets_moments_and_extent(unit):
+    rng = np.random.default_rng(0)
+    offsets, (x, y) = rng.choice([-FAR, 0, 1], 60), rng.normal(5, 1, (2, 60))
+    y[::7] = np.nan
+    tally = np.tile([0, 0, 0, 0, np.inf, -np.inf], (2 * FAR + 1, 1))
+    for piece in np.split(np.column_stack([offsets, x, unit * y]), 3):
+        _add_calls(tally, piece.ravel())
+    for offset in -FAR, 0, 1:
+        xs, ys = (v[(offsets == offset) & ~np.isnan(y)] for v in (x, y))
+        n, row = len(ys), tally[FAR + offset] / [1, 1, unit, unit, 1, 1]
+        wanted = n, xs.mean(), ys.mean(), ys.std() * n**0.5, xs.min(), xs.max()
+        assert row == pytest.approx(wanted, rel=1e-12)
 
 
 def test_a_line_is_covered_with_a_small_error():
