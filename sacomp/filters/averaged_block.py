@@ -54,7 +54,7 @@ def averaged_sgd_steps(
         done += len(e)
 
 
-@kernel
+@simd_kernel
 def sweep(gram: Floats, n_rows: int) -> tuple[Floats, Floats, Floats]:
     """Solve the normal equations by Gauss-Jordan, skipping redundant columns.
 
@@ -66,14 +66,15 @@ def sweep(gram: Floats, n_rows: int) -> tuple[Floats, Floats, Floats]:
     for j in range(k):
         pivot = A[j, j]
         if pivot > _REDUNDANT * gram[j, j] and kept.sum() < n_rows:
-            kept[j], A[j, j] = True, 1.0
+            kept[j] = True
             for m in range(k + 1):
                 row[m], A[j, m] = A[j, m] / pivot, 0.0
             A[j, j] = -1.0  # so that row j becomes `row`
             for i in range(k):
-                factor, A[i, j] = A[i, j], 0.0
+                factor = A[i, j]
                 for m in range(k + 1):
                     A[i, m] -= factor * row[m]
+                A[i, j] = -factor / pivot
     inverse, coef, fold = np.zeros((k, k)), np.zeros(k), np.zeros((k, k))
     for i in range(k):
         if kept[i]:
@@ -100,22 +101,18 @@ def _four(Z: Floats, i: int, rows: slice) -> tuple[Floats, Floats, Floats, Float
 
 
 @simd_kernel
-def products(Z: Floats, weights: Floats) -> Floats:
-    """``(Z * weights) @ Z.T``, from the 4 by 4 tiles of its lower triangle.
-
-    BLAS has no weighted symmetric product, and its plain one is slow for narrow data.
-    """
+def products(Z: Floats) -> Floats:
+    """``Z @ Z.T``, from 4 by 4 tiles of one triangle. BLAS is slow for narrow data."""
     k = len(Z)
     out = np.zeros((k + 3, k + 3))
-    for start in range(0, len(weights), _STRETCH):
+    for start in range(0, Z.shape[1], _STRETCH):
         rows = slice(start, start + _STRETCH)
-        w = weights[rows]
         for i in range(0, k, 4):
             for j in range(0, i + 1, 4):
                 a, b = _four(Z, i, rows), _four(Z, j, rows)
                 s0 = s1 = s2 = s3 = (0.0, 0.0, 0.0, 0.0)
-                for t in range(len(w)):
-                    c = w[t] * b[0][t], w[t] * b[1][t], w[t] * b[2][t], w[t] * b[3][t]
+                for t in range(len(a[0])):
+                    c = b[0][t], b[1][t], b[2][t], b[3][t]
                     s0, s1 = _plus(s0, a[0][t], c), _plus(s1, a[1][t], c)
                     s2, s3 = _plus(s2, a[2][t], c), _plus(s3, a[3][t], c)
                 for r, sums in enumerate((s0, s1, s2, s3)):
@@ -145,11 +142,13 @@ def _measure_rows(Z: Floats, D: Floats, sizes: Floats, powers: Floats) -> Floats
 
 
 @kernel
-def add_block(old: Sums, Z: Floats, contrast: Floats) -> Sums:
-    """The state after the block. The first reported coefficient is contrast'theta."""
+def add_block(old: Sums, Z: Floats, D: Floats, contrast: Floats) -> Sums:
+    """The state after the block. The first reported coefficient is contrast'theta.
+
+    Z is overwritten, and so is D, which is working space with one more row.
+    """
     k, size = len(old.theta), Z.shape[1]
-    n, weights = old.n + size, np.ones(size)
-    gram = old.gram + products(Z, weights)[:k]
+    n, gram = old.n + size, old.gram + products(Z)[:k]
     inverse, least_squares, fold = sweep(gram, n)
 
     # d is the whitened row. Its pull on the contrast follows, then its fitted value.
@@ -160,7 +159,7 @@ def add_block(old: Sums, Z: Floats, contrast: Floats) -> Sums:
             P[i, j] = n * inverse[i, j]
             P[k, j] += contrast[i] * P[i, j]
             sizes[k] += contrast[i] * P[i, j] * contrast[j]
-    D, powers = P @ Z[:k], old.powers.copy()
+    D, powers = np.dot(P, Z[:k], D), old.powers.copy()
     lengths, residuals = _measure_rows(Z, D, sizes, powers), Z[k] - D[k + 1]
     if old.n == 0:
         theta, total = least_squares.copy(), n * least_squares
@@ -178,11 +177,14 @@ def add_block(old: Sums, Z: Floats, contrast: Floats) -> Sums:
 
     # A row weighs by its squared residual from a fit without it. One that alone fixes
     # a coefficient has no such residual, and takes the typical size instead.
-    variance = squared_error / max(n - np.trace(fold), 1)
+    typical = np.sqrt(squared_error / max(n - np.trace(fold), 1))
     for t in range(size):
         left = n - lengths[t]  # n times (1 - leverage)
-        weights[t] = (n * residuals[t] / left) ** 2 if left > 1e-6 * n else variance
-    meat = old.meat + products(Z[:k], weights)
+        residuals[t] = n * residuals[t] / left if left > 1e-6 * n else typical
+    for j in range(k):
+        for t in range(size):
+            Z[j, t] *= residuals[t]
+    meat = old.meat + products(Z[:k])
     for i in range(k):  # the growth's share, as it would be for normal columns
         for j in range(k):
             share = growth * old.gram[i, j] + 2 * push[i] * push[j]

@@ -37,11 +37,22 @@ def _choose_units(
 
 
 @kernel
+def _aligned(height: int, width: int) -> Floats:
+    """An empty array that starts on a cache line, so that no vector straddles two."""
+    space = np.empty(height * width + 8)
+    start = -np.int64(space.ctypes.data) % 64 // 8
+    return space[start : start + height * width].reshape(height, width)
+
+
+@kernel
 def _standardise(
     X: Floats, y: Floats, rows: Ints, shift: Floats, unit: Floats, intercept: int
-) -> Floats:
+) -> tuple[Floats, Floats]:
+    """The block Z, and working space for `add_block`."""
     p = X.shape[1]
-    Z = np.empty((intercept + p + 1, len(rows)))
+    k = intercept + p
+    space = _aligned(2 * k + 3, len(rows))  # one piece, which the allocator reuses
+    Z = space[: k + 1]
     Z[0] = 1.0
     for start in range(0, len(rows), _FETCH):
         some = rows[start : start + _FETCH].view(np.uint64)  # spares a test of sign
@@ -50,7 +61,7 @@ def _standardise(
             centre, factor = shift[j], unit[j]
             for t in range(len(some)):
                 z[t] = (column[some[t]] - centre) * factor
-    return Z
+    return Z, space[k + 1 :]
 
 
 class Fit(NamedTuple):
@@ -124,8 +135,8 @@ class AveragedPass:
         if self.sums.n == 0:
             units = _choose_units(X, y, rows, self.intercept)
             self.shift, self.unit, self.contrast = units
-        Z = _standardise(X, y, rows, self.shift, self.unit, self.intercept)
-        self.sums = add_block(self.sums, Z, self.contrast)
+        Z, D = _standardise(X, y, rows, self.shift, self.unit, self.intercept)
+        self.sums = add_block(self.sums, Z, D, self.contrast)
 
     def result(self) -> Fit:
         return estimate(self.sums, self.contrast, self.unit, self.shift[-1])

@@ -35,8 +35,8 @@ def test_scikit_learn_conventions(estimator, check):
 def test_products_are_those_of_numpy(k):
     rng = np.random.default_rng(k)
     for n in 1, 33, 1100:
-        Z, weights = rng.normal(size=(k, n)), rng.random(n)
-        assert_allclose(products(Z, weights), (Z * weights) @ Z.T, atol=1e-11)
+        Z = rng.normal(size=(k, n))
+        assert_allclose(products(Z), Z @ Z.T, atol=1e-11)
 
 
 def test_the_estimate_is_that_of_a_naive_loop():
