@@ -12,7 +12,8 @@ from sacomp.greedy.columns import Columns
 
 KEPT = 2**26  # entries of a dictionary held in memory, as float32: 268 MB
 PIECE = 2**18  # entries computed at a time
-DEAR = 2**18  # entries of X from which guessing steps saves time
+DEAR = 2**16  # entries of X from which guessing steps saves time
+LISTED = 96  # the fewest columns of X among which guesses are mostly right
 _LEVELS = (np.arange(16) + 0.5) / 16
 _REACHES = np.array([[1], [1 / 4], [1 / 16]])
 
@@ -136,9 +137,12 @@ class Dictionary:
     @property
     def shortlist_size(self) -> int:
         """How many terms to guess among: 0 if a pass over all of them is cheap."""
-        # Computing a nonlinear term costs far more than scanning a stored one.
-        cheap = self.n * len(self) < (DEAR if self._linear else 64 * DEAR)
-        return 0 if cheap else min(len(self) // 24, KEPT // (16 * self.n))
+        entries, size = self.n * len(self), len(self) // 24
+        if self._linear:
+            cheap, size = entries < DEAR or len(self) < 4 * LISTED, max(size, LISTED)
+        else:  # computing a term costs far more than scanning a stored one
+            cheap = entries < 256 * DEAR
+        return 0 if cheap else min(size, KEPT // (16 * self.n))
 
     def _pieces(self, start: int, stop: int) -> list[Ints]:
         size = max(PIECE // self.n, 8)
@@ -155,8 +159,7 @@ class Dictionary:
         return self.columns(terms).take(np.arange(len(terms)))
 
     def correlations(self, U: Floats) -> Floats:
-        """The correlation of each row of U, which has mean zero, with every term."""
-        U = U / np.maximum(np.linalg.norm(U, axis=1, keepdims=True), 1e-300)
+        """The correlation of each row of U, a centred unit vector, with every term."""
         if self._linear:
             return self._linear.scan(U)
         rest = self._pieces(len(self._kept), len(self))

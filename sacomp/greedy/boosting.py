@@ -10,7 +10,7 @@ from sacomp._compile import Floats, Ints, simd_kernel
 from sacomp._inputs import as_count, as_finite
 from sacomp.greedy.bases import Dictionary
 from sacomp.greedy.columns import TIE, first_best
-from sacomp.greedy.losses import KINDS, Loss, line_search, pseudo_residuals
+from sacomp.greedy.losses import KINDS, Loss, line_search, loss_values, pseudo_residuals
 
 CONVERGED = 1e-12  # a squared correlation too small to follow
 BATCH = 16  # steps guessed at a time
@@ -79,7 +79,7 @@ def friedman_steps(
         j = first_best(np.abs(Z @ u))  # (b)
         beta = line_search(loss, y, f, Z[j])  # (c)
         f += beta * Z[j]  # (d)
-        yield j, beta, loss.values(y, f).mean()
+        yield j, beta, loss_values(loss, y, f).mean()
 
 
 @simd_kernel
@@ -128,6 +128,18 @@ def mgb_steps(
     return terms, fits
 
 
+@simd_kernel
+def _directions(loss: Loss, y: Floats, fits: Floats) -> Floats:
+    """The pseudo-residuals of each fit, scaled to unit length."""
+    U = np.empty_like(fits)
+    for k in range(len(fits)):
+        u = pseudo_residuals(loss, y, fits[k])
+        length = max(np.sqrt(u @ u), 1e-300)
+        for t in range(len(u)):
+            U[k, t] = u[t] / length
+    return U
+
+
 class Booster:
     """MGB's state on one data set: the fit f, and each variable's count of uses."""
 
@@ -140,8 +152,7 @@ class Booster:
 
     def scores(self, fits: Floats) -> Floats:
         """Each term's squared correlation with the pseudo-residuals of each fit."""
-        U = np.array([pseudo_residuals(self.loss, self.y, f) for f in fits])
-        return self.dictionary.correlations(U) ** 2
+        return self.dictionary.correlations(_directions(self.loss, self.y, fits)) ** 2
 
     def _among(
         self, terms: Ints, f: Floats, uses: Ints, batch: int
@@ -172,7 +183,7 @@ class Booster:
                 promise = np.maximum(scores, promise / 2)
                 shortlist = np.sort(np.argpartition(promise, -listed)[-listed:])
                 guesses, after = next(self._among(shortlist, f, uses, BATCH - 1))
-                terms, fits = np.append(terms, guesses), np.vstack([fits, after])
+                terms, fits = np.concat([terms, guesses]), np.concat([fits, after])
             for j, f, later in zip(terms, fits, self.scores(fits), strict=True):
                 if j != least_used(scores, variables, self.uses, self.epsilon):
                     break

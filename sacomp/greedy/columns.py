@@ -35,13 +35,15 @@ def shifted_sums(X: Floats, sums: Floats, squares: Floats) -> None:
 
 
 @kernel
-def gather(X: Floats, js: Ints, first: Floats, shift: Floats, scale: Floats) -> Floats:
-    """The columns js of X as rows, less `first`, less `shift`, and times `scale`."""
+def gather(X: Floats, js: Ints, units: Floats) -> Floats:
+    """The columns js of X as rows, less units[0], less units[1], times units[2]."""
     Z = np.empty((len(js), len(X)))
     for start in range(0, len(X), 32):  # a band of rows stays in the cache
         band = X[start : start + 32]
         for i, j in enumerate(js):
-            a, b, c, z = first[i], shift[i], scale[i], Z[i, start:]
+            if not -X.shape[1] <= j < X.shape[1]:
+                raise IndexError("there is no such column")
+            a, b, c, z = units[0, j], units[1, j], units[2, j], Z[i, start:]
             for t in range(len(band)):
                 z[t] = (band[t, j] - a - b) * c
     return Z
@@ -78,13 +80,13 @@ class Columns:
         varies = self.norms > 1e-15 * np.sqrt(n) * np.abs(self.means)
         self.norms[~varies] = 0.0
         self.scales = np.divide(1.0, self.norms, out=np.zeros(p), where=varies)
+        self._units = np.array([X[0], self.shifts, self.scales])
 
     def take(self, j: ArrayLike, rows: slice = slice(None)) -> Floats:
         """Column j, of shape (n,), or several columns as an (n, k) array."""
-        js = np.array(j, dtype=np.int64, ndmin=1)
-        first = self.X[0, js]  # also refuses an index out of range
-        Z = gather(self.X[rows], js, first, self.shifts[js], self.scales[js])
-        return Z.T if np.ndim(j) else Z[0]
+        js = np.asarray(j, dtype=np.int64)
+        Z = gather(self.X[rows], js.ravel(), self._units)
+        return Z.T if js.ndim else Z[0]
 
     def scan(self, u: Floats) -> Floats:
         """The inner product of u with every column, in one pass over X.
@@ -92,7 +94,7 @@ class Columns:
         One vector u (n,) gives (p,); several, as the rows of (m, n), give (m, p).
         """
         # Centring u has the same effect as centring the columns.
-        products = (u - u.mean(axis=-1, keepdims=True)) @ self.X
+        products = (u - u.sum(axis=-1, keepdims=True) / self.n) @ self.X
         products *= self.scales
         return products
 
@@ -117,4 +119,5 @@ class Columns:
 
 def _count_sizes(values: Floats) -> int:
     """How many of the absolute values differ by more than rounding."""
-    return int(np.count_nonzero(np.diff(np.sort(np.abs(values)), prepend=-1) > 1e-11))
+    sizes = np.sort(np.abs(values))
+    return len(sizes) - int(np.count_nonzero(sizes[1:] - sizes[:-1] <= 1e-11))

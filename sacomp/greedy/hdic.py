@@ -41,9 +41,9 @@ def penalty(criterion: str, n: int, p: int) -> float:
     return w_n[criterion] * log_p(p)
 
 
-def misfit(rss: ArrayLike, n: int) -> Floats:
+def misfit(rss: float, n: int) -> float:
     """n log(RSS / n). Under another loss, the deviance takes its place."""
-    return n * np.log(np.divide(rss, n))
+    return float(n * np.log(rss / n))
 
 
 def along_path(misfits: ArrayLike, price: float) -> Floats:
@@ -104,9 +104,9 @@ def misfits_without(Z: Floats, y: Floats) -> tuple[float, Floats]:
     n, k = Z.shape
     R = np.asarray(np.linalg.qr(np.column_stack([Z, y]), mode="r"))
     inverse = np.linalg.inv(R[:k, :k])
-    rss = max(R[k, k] ** 2, EXACT_FIT * (y @ y))
+    rss = float(max(R[k, k] ** 2, EXACT_FIT * (y @ y)))
     rises = (inverse @ R[:k, k]) ** 2 / (inverse**2).sum(axis=1)
-    return float(misfit(rss, n)), misfit(rss + rises, n)
+    return misfit(rss, n), misfit(rss, n) + n * np.log1p(rises / rss)
 
 
 def trim(Z: Floats, y: Floats, price: float) -> NDArray[np.bool_]:

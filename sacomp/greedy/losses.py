@@ -24,15 +24,6 @@ class Loss(NamedTuple):
     threshold: float = np.inf
     floor: float = 0.0  # a mean square of pseudo-residuals that is only rounding
 
-    def values(self, y: Floats, f: Floats) -> Floats:
-        """L(y_t, f_t) for each row."""
-        if self.kind == LOGISTIC:
-            return np.logaddexp(0, f) - y * f
-        if self.kind == EXPONENTIAL:
-            return np.exp(-y * f)
-        u = pseudo_residuals(self, y, f)
-        return u * (y - f - u / 2)
-
     def retuned(self, y: Floats, f: Floats, n_terms: int) -> "Loss":
         """The loss with Huber's threshold read from the residuals of a fit."""
         if self.kind != HUBER:
@@ -43,37 +34,22 @@ class Loss(NamedTuple):
         least = 1e3 * np.sqrt(self.floor)
         return self._replace(threshold=max(_HUBER_PER_MEDIAN * median, least))
 
-    def dispersion(self, y: Floats, f: Floats) -> float:
-        """The noise variance, as this loss feels it, and no less than the floor."""
-        u = pseudo_residuals(self, y, f)
-        return max(float(u @ u / max(curvatures(self, y, f).sum(), 1)), self.floor)
-
-    def gain(self, y: Floats, worse: Floats, better: Floats) -> float:
-        """The fall in HDIC's misfit between nested fits: chi-squared for noise.
-
-        It is the fall in deviance, or in n log RSS. Huber's loss gets the form of
-        the latter, with a dispersion that outliers cannot inflate.
-        """
-        fall = 2 * max(np.sum(self.values(y, worse) - self.values(y, better)), 0.0)
-        if self.kind == LOGISTIC or fall == 0:
-            return float(fall)
-        return float(len(y) * np.log1p(fall / (len(y) * self.dispersion(y, better))))
-
 
 def best_constant(name: str, y: Floats) -> tuple[Loss, Floats]:
     """The named loss, set to the scale of y, and the constant fit that minimises it."""
     loss, f = Loss(KINDS[name]), np.zeros(len(y))
     if loss.kind == HUBER:
-        loss = loss._replace(threshold=_HUBER_PER_MEDIAN * spread(y))
+        loss = loss._replace(threshold=_HUBER_PER_MEDIAN * median_and_spread(y)[1])
     f += line_search(loss, y, f, np.ones(len(y)))
     u = pseudo_residuals(loss, y, f)
     return loss._replace(floor=EXACT_FIT * float(u @ u) / len(y)), f
 
 
-def spread(y: Floats) -> float:
-    """The typical distance of y from its median: positive, whatever the ties."""
-    distances = np.abs(y - np.median(y))
-    return float(np.median(distances[distances > 0])) if distances.any() else 1.0
+def median_and_spread(y: Floats) -> tuple[float, float]:
+    """The spread is the typical distance from the median, and positive despite ties."""
+    median = float(np.median(y))
+    distances = np.abs(y - median)[y != median]
+    return median, float(np.median(distances)) if len(distances) else 1.0
 
 
 @simd_kernel
@@ -103,6 +79,38 @@ def curvatures(loss: Loss, y: Floats, f: Floats) -> Floats:
     for t in range(len(y)):
         w[t] = derivatives(loss, y[t], f[t])[1]
     return w
+
+
+@simd_kernel
+def loss_values(loss: Loss, y: Floats, f: Floats) -> Floats:
+    """L(y_t, f_t) for each row."""
+    if loss.kind == LOGISTIC:
+        return np.logaddexp(0.0, f) - y * f
+    if loss.kind == EXPONENTIAL:
+        return np.exp(-y * f)
+    u = pseudo_residuals(loss, y, f)
+    return u * (y - f - u / 2)
+
+
+@simd_kernel
+def dispersion(loss: Loss, y: Floats, f: Floats) -> float:
+    """The noise variance, as this loss feels it, and no less than the floor."""
+    u = pseudo_residuals(loss, y, f)
+    return max(float(u @ u / max(curvatures(loss, y, f).sum(), 1)), loss.floor)
+
+
+@simd_kernel
+def gain(loss: Loss, y: Floats, worse: Floats, better: Floats) -> float:
+    """The fall in HDIC's misfit between nested fits: chi-squared for noise.
+
+    It is the fall in deviance, or in n log RSS. Huber's loss gets the form of
+    the latter, with a dispersion that outliers cannot inflate.
+    """
+    falls = loss_values(loss, y, worse) - loss_values(loss, y, better)
+    n, fall = len(y), 2 * max(falls.sum(), 0.0)
+    if loss.kind == LOGISTIC or fall == 0:
+        return fall
+    return n * np.log1p(fall / (n * dispersion(loss, y, better)))
 
 
 @simd_kernel

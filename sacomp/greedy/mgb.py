@@ -20,7 +20,7 @@ from sacomp.greedy import hdic, mgb_path
 from sacomp.greedy.bases import Basis, Dictionary, as_basis
 from sacomp.greedy.boosting import Booster
 from sacomp.greedy.columns import Columns
-from sacomp.greedy.losses import best_constant, spread
+from sacomp.greedy.losses import best_constant, median_and_spread
 from sacomp.greedy.refit import Refit, multinomial
 
 
@@ -196,7 +196,7 @@ class MGBRegressor(RegressorMixin, _MGB):
             raise ValueError(f"loss must be one of {losses}, got {self.loss!r}")
         rows, response = validate_data(self, X, y, dtype=np.float64, y_numeric=True)
         response = as_finite(response, "y")
-        centre, unit = float(np.median(response)), spread(response)
+        centre, unit = median_and_spread(response)
         fit = self._fit(rows, (response - centre) / unit, self.loss, centre, unit)
         self.threshold_ = float(unit * fit.loss.threshold)
         return self

@@ -8,7 +8,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sacomp.greedy import hdic
 from sacomp.greedy.boosting import Booster
 from sacomp.greedy.columns import first_best
-from sacomp.greedy.losses import LOGISTIC
+from sacomp.greedy.losses import LOGISTIC, dispersion
 from sacomp.greedy.refit import Refit
 
 PATIENCE = 30  # steps with no new term, after which the path may jump ahead
@@ -67,7 +67,7 @@ def rescue(booster: Booster, fit: Refit) -> None:
     """
     n, P = len(fit.y), booster.dictionary.n_distinct
     for k in range(len(fit.terms) + 1, min(hdic.most_steps(n, P), n - 2) + 1):
-        if fit.loss.dispersion(fit.y, fit.f) <= fit.loss.floor:
+        if dispersion(fit.loss, fit.y, fit.f) <= fit.loss.floor:
             return
         booster.loss = fit.loss
         _enter(first_best(booster.scores(fit.f[None])[0]), booster, fit)

@@ -65,8 +65,8 @@ def greedy_path(
             taken = shortlist.verify(picks, U[1 : taken + 1])
             depth = _DEPTH if 2 * taken < _DEPTH else 2 * _DEPTH
         k += taken
-        for j, residual in zip(picks[:taken].tolist(), U[1:], strict=False):
-            yield j, float(residual @ residual)
+        residual, rss = U[taken], np.vecdot(U[1 : taken + 1], U[1 : taken + 1])
+        yield from zip(picks[:taken].tolist(), rss.tolist(), strict=True)
 
 
 @dataclass(frozen=True)
@@ -139,10 +139,10 @@ def _walk(
     limit = max(min(limit, p, n - 2), 0) if y.any() else 0
     if n > 8 * columns.p and 4 * planned > columns.p and n * planned > _SMALL:
         columns, y = columns.compressed(y)  # or the basis would be as large as X
-    path, misfits = [], [float(hdic.misfit(1.0, n))]
+    path, misfits = [], [hdic.misfit(1.0, n)]
     for j, rss in greedy_path(columns, y, min(planned, limit), limit):
         path.append(j)
-        misfits.append(float(hdic.misfit(max(rss, hdic.EXACT_FIT), n)))
+        misfits.append(hdic.misfit(max(rss, hdic.EXACT_FIT), n))
         if rss <= hdic.EXACT_FIT:
             break
         if len(path) >= planned and not hdic.goes_on(misfits, n, p):

@@ -3,22 +3,50 @@
 import copy
 
 import numpy as np
-from scipy.linalg import qr_delete, solve_triangular
+from scipy.linalg import qr_delete
 from scipy.optimize import minimize
 from scipy.special import log_softmax
 
-from sacomp._compile import Floats
+from sacomp._compile import Floats, kernel
 from sacomp.greedy import hdic
 from sacomp.greedy.losses import (
     HUBER,
     SQUARED,
     Loss,
     curvatures,
+    gain,
     line_search,
     pseudo_residuals,
 )
 
 IN_SPAN = 1e-7  # a unit column this close to the span of the others adds nothing
+
+
+@kernel
+def _extend(
+    rows: Floats, R: Floats, hessian: Floats, weights: Floats, column: Floats
+) -> tuple[Floats, Floats]:
+    """Write the next row of Q into `rows`, and return the larger R and Hessian."""
+    k = len(R)
+    Q, r = rows[:k], rows[:k] @ column
+    q = column - r @ Q
+    q -= (Q @ q) @ Q  # twice, for accuracy
+    length = float(np.sqrt(q @ q))
+    for t in range(len(q)):
+        rows[k, t] = q[t] / length
+    h = rows[: k + 1] @ (weights * rows[k])
+    return _bordered(R, r, 0 * r, length), _bordered(hessian, h, h, h[k])
+
+
+@kernel
+def _bordered(matrix: Floats, right: Floats, below: Floats, corner: float) -> Floats:
+    k = len(matrix)
+    larger = np.full((k + 1, k + 1), corner)
+    for i in range(k):
+        larger[i, k], larger[k, i] = right[i], below[i]
+        for j in range(k):
+            larger[i, j] = matrix[i, j]
+    return larger
 
 
 class Refit:
@@ -44,27 +72,22 @@ class Refit:
 
     def coefficients(self, f: Floats) -> Floats:
         """The coefficients of the terms in a fit f that lies in their span."""
-        return solve_triangular(self.R, self.Q @ f)[1:]
+        return np.asarray(np.linalg.solve(self.R, self.Q @ f)[1:])
 
     def add(self, term: int, column: Floats) -> None:
         """Refit with one more unit column, unless the others span it."""
-        k, r = len(self.R), self.Q @ column
-        q = column - r @ self.Q
-        q -= (self.Q @ q) @ self.Q  # twice, for accuracy
-        length = np.sqrt(q @ q)
-        if length < IN_SPAN:
-            return
+        k = len(self.R)
         if k == len(self._rows):
-            self._rows, full = np.empty((k + 16 + k // 4, len(q))), self._rows
+            self._rows, full = np.empty((k + 16 + k // 4, len(column))), self._rows
             self._rows[:k] = full
-        self._rows[k] = q / length
-        self.R, self._hessian = _bordered(self.R), _bordered(self._hessian)
-        self.R[:k, k], self.R[k, k] = r, length
-        self._hessian[k] = self._hessian[:, k] = self.Q @ (self._weights * q) / length
+        R, hessian = _extend(self._rows, self.R, self._hessian, self._weights, column)
+        if R[k, k] < IN_SPAN:
+            return
+        self.R, self._hessian = R, hessian
         self.terms.append(term)
         before = self.f
         self._minimise()
-        self.misfits.append(self.misfits[-1] - self.loss.gain(self.y, before, self.f))
+        self.misfits.append(self.misfits[-1] - gain(self.loss, self.y, before, self.f))
         self._history.append((self.loss, self.Q @ self.f))
 
     def keep_first(self, k: int) -> None:
@@ -79,7 +102,7 @@ class Refit:
         fit = self
         while fit.terms:
             smaller = fit._without(fit._least_useful())
-            if fit.loss.gain(fit.y, smaller.f, fit.f) > price:
+            if gain(fit.loss, fit.y, smaller.f, fit.f) > price:
                 break
             fit = smaller
         return fit
@@ -117,12 +140,12 @@ class Refit:
             self.loss = loss
 
     def _newton(self) -> None:
-        last = np.inf
+        Q, last = self.Q, np.inf
         for _ in range(100):
             u = pseudo_residuals(self.loss, self.y, self.f)
-            pull = self.Q @ u
+            pull = Q @ u
             if self.loss.kind == SQUARED:
-                self.f = self.f + pull @ self.Q
+                self.f = self.f + pull @ Q
                 return
             size = float(pull @ pull)
             if size <= max(1e-14 * float(u @ u), self.loss.floor):
@@ -130,7 +153,7 @@ class Refit:
             if size > last / 10:  # a Hessian is dear: keep it while it works
                 self._reweigh()
             last = size
-            step = np.linalg.solve(self._hessian, pull) @ self.Q
+            step = np.linalg.solve(self._hessian, pull) @ Q
             self.f = self.f + line_search(self.loss, self.y, self.f, step) * step
 
 
@@ -152,9 +175,3 @@ def multinomial(Z: Floats, targets: Floats) -> tuple[Floats, Floats]:
     best = minimize(loss, start, jac=True, method="L-BFGS-B", options=options)
     theta = best.x.reshape(Q.shape[1], -1)
     return (V[spans].T / sizes[spans]) @ theta[1:], Q[0, 0] * theta[0]
-
-
-def _bordered(matrix: Floats) -> Floats:
-    larger = np.zeros((len(matrix) + 1,) * 2)
-    larger[:-1, :-1] = matrix
-    return larger

@@ -6,8 +6,8 @@ from scipy.special import expit
 from sacomp.greedy import bases, hdic
 from sacomp.greedy.bases import BASES, Dictionary
 from sacomp.greedy.boosting import Booster, gradient_boost
-from sacomp.greedy.losses import KINDS, Loss, best_constant, line_search
-from sacomp.greedy.refit import Refit
+from sacomp.greedy.losses import KINDS, Loss, best_constant, line_search, loss_values
+from sacomp.greedy.refit import Refit, _extend
 
 FORMULAS = {
     "squared_error": lambda y, f: (y - f) ** 2 / 2,
@@ -39,7 +39,7 @@ def test_line_search_matches_scipy(name, seed):
     loss = Loss(KINDS[name], 1.0 if name == "huber" else np.inf)
     best = optimize.minimize_scalar(lambda b: FORMULAS[name](y, f + b * phi).sum())
     assert line_search(loss, y, f, phi) == pytest.approx(best.x, abs=1e-5)
-    np.testing.assert_allclose(loss.values(y, f), FORMULAS[name](y, f))
+    np.testing.assert_allclose(loss_values(loss, y, f), FORMULAS[name](y, f))
 
 
 def test_pga_is_matching_pursuit():
@@ -91,7 +91,7 @@ def test_mgb_steps_match_a_naive_loop():
 def test_guessing_and_pieces_keep_the_plain_path(monkeypatch, basis, p, loss):
     X, y = correlated(np.random.default_rng(2), 100, p)
     plain = first_steps(booster(X, y, basis, loss), 60)
-    monkeypatch.setattr(bases, "DEAR", 2**10)
+    monkeypatch.setattr(bases, "DEAR", 2**9)
     monkeypatch.setattr(bases, "KEPT", 2**17)
     monkeypatch.setattr(bases, "PIECE", 2**13)
     fast, passes = booster(X, y, basis, loss), []
@@ -124,3 +124,15 @@ def test_refit_agrees_with_least_squares_and_stepwise_trim(seed):
     np.testing.assert_allclose(fit.misfits[1:], expected)
     kept = np.flatnonzero(hdic.trim_stepwise(Z, centred, 2.0))
     assert fit.trimmed(2.0).terms == kept.tolist()
+
+
+def test_a_new_term_borders_the_factors():
+    rng = np.random.default_rng(4)
+    Z, w = rng.normal(size=(30, 4)), rng.random(30)
+    rows, R = np.full((4, 30), 30**-0.5), np.ones((1, 1))
+    Z[:, 0], hessian = rows[0], np.array([[w.mean()]])
+    for column in Z.T[1:].copy():
+        R, hessian = _extend(rows, R, hessian, w, column)
+    np.testing.assert_allclose(rows.T @ R, Z)
+    np.testing.assert_allclose(rows @ rows.T, np.eye(4), atol=1e-14)
+    np.testing.assert_allclose(hessian, (rows * w) @ rows.T)

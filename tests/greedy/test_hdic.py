@@ -58,6 +58,9 @@ def test_columns_are_those_of_a_standardised_copy(order):
     assert_allclose(columns.take([4, 2]), Z[:, [4, 2]])
     assert_allclose(columns.scan(U), U @ Z)
     assert_allclose(centred(X) / norms, Z)  # X is unchanged
+    for j in 11, -12:
+        with pytest.raises(IndexError):
+            columns.take([0, j])
 
 
 def test_distinct_columns_are_counted_among_dummies():
