@@ -25,6 +25,12 @@ def kernel(function: _Function) -> _Function:
     return cast(_Function, numba.njit(**_OPTIONS)(function))
 
 
+def inner(function: _Function) -> _Function:
+    """Compile a closure that only compiled code calls, so it needs no wrappers."""
+    options: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return cast(_Function, numba.njit(forceinline=True, **options)(function))
+
+
 def simd_kernel(function: _Function) -> _Function:
     """Like `kernel`, but sums may be reordered so that they vectorise.
 

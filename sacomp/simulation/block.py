@@ -26,6 +26,7 @@ class Experiment:
     args: tuple
     dim: int
     n_steps: int
+    n_paths: int
     bounds: tuple[Floats, Floats] | None
     trackers: list[tuple[Tracker, slice]]  # each with its rows of Block.live
 
@@ -60,7 +61,8 @@ def advance(
         (live[rows], tracker.constants(dim, experiment.n_steps, state))
         for tracker, rows in experiment.trackers
     )
-    out = np.empty((len(marks), *live.shape))
+    out, clock = np.empty((len(marks), *live.shape)), np.zeros(1, np.int64)
+    lone = experiment.n_paths == dim == oracle.size == 1 and recursion.probe is None
 
     loop = build_loop(
         compiled_observer(oracle) if oracle.compiled else None,
@@ -68,21 +70,23 @@ def advance(
         recursion.probe,
         tuple(tracker.update for tracker, _ in experiment.trackers),
         experiment.bounds is not None,
+        lone and oracle.compiled,
     )
-    requests = loop(
-        (first, a, c, np.append(marks, 0)),  # the 0 matches no step
-        (x, y, points, responses, signs, lower, upper, live, out),
+    given = (  # the loop only borrows these arrays, so they must outlive it here
+        (first, a, c, marks, 1 if oracle.vectorized else n_paths),
+        (x, y, points, responses, signs, lower, upper, live, out, clock),
         tuple(state.values()),
         tracked,
-        block.rng,
         experiment.args if oracle.compiled else (),
     )
+    requests = loop(*given, block.rng)
     if oracle.compiled:
         list(requests)
     else:
         serve = serve_batches if oracle.vectorized else serve_points
         # A diverging path overflows at every step; simulate reports it once.
         with np.errstate(over="ignore", invalid="ignore"):
-            numbered = enumerate(requests, first)
-            serve(oracle, numbered, points, responses, block.rng, experiment.args)
+            serve(
+                oracle, requests, clock, points, responses, block.rng, experiment.args
+            )
     return block, out

@@ -124,7 +124,9 @@ def simulate(
     source = Oracle(oracle, scalar, size, vectorized, recursion.timed)
     if source.compiled:
         source.rehearse(starts[:, 0], tuple(args))
-    experiment = Experiment(recursion, source, tuple(args), dim, n_steps, box, trackers)
+    experiment = Experiment(
+        recursion, source, tuple(args), dim, n_steps, n_paths, box, trackers
+    )
     live = np.zeros((n_rows, n_paths))
     live[:dim] = starts
     recorded = _run(experiment, live, marks, rng, n_jobs).transpose(2, 0, 1)

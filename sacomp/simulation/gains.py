@@ -33,10 +33,10 @@ class PowerGain:
             raise ValueError(f"offset must exceed -1, got {self.offset}")
 
     def __call__(self, n: ArrayLike) -> Floats:
-        gain = np.add(n, self.offset, dtype=float)
-        gain **= -self.power
-        gain *= self.scale
-        return gain
+        size = np.add(n, self.offset, dtype=float)
+        if self.power != 1:  # NumPy's power would take longer than a step
+            size **= self.power
+        return self.scale / size
 
 
 HARMONIC = PowerGain()
@@ -45,11 +45,11 @@ HARMONIC = PowerGain()
 def tabulate(schedule: Schedule, n: Floats, name: str) -> Floats:
     """The schedule's value at each step number, checked."""
     given = np.asarray(schedule(n) if callable(schedule) else schedule, dtype=float)
-    values = np.full(n.shape, given)
+    values = given if given.shape == n.shape else np.full(n.shape, given)
     if not (given.min() >= 0 and given.max() < np.inf):
         k = np.argmin(np.isfinite(values) & (values >= 0))
         raise ValueError(
             f"the {name} must be finite and not negative, "
             f"but is {values[k]} at step {n[k]:.0f}"
         )
-    return values
+    return np.ascontiguousarray(values)

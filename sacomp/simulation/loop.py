@@ -8,7 +8,8 @@ import numba
 import numpy as np
 from numpy.random import Generator
 
-from sacomp._compile import Floats, kernel
+from sacomp._compile import Floats, inner, kernel
+from sacomp._memory import borrow, on_stack
 
 
 @kernel
@@ -34,7 +35,7 @@ def _chain(updates: tuple[Callable, ...]) -> Callable:
     update, more = updates[0], len(updates) > 1
     rest: Any = _chain(updates[1:]) if more else None
 
-    @numba.njit(forceinline=True)
+    @inner
     def track(x: Floats, y: Floats, n: int, a_n: float, tracked: tuple) -> None:
         sums, constants = tracked[0]
         update(sums, x, y, n, a_n, *constants)
@@ -51,11 +52,15 @@ def build_loop(
     probe: Any,
     trackers: tuple[Callable, ...],
     bounded: bool,
+    lone: bool,
 ) -> Callable[..., Any]:
     """Compile the loop for one combination of kernels, and remember it.
 
-    The loop is a generator. Without a compiled `observe`, it yields the number of
-    points that await a response: resuming it costs far less than calling a kernel.
+    The loop is a generator. Without a compiled `observe`, it yields the index of each
+    response that it awaits: resuming it costs far less than calling a kernel.
+
+    On a `lone` path, with one number for x and one for y, each step waits for the one
+    before. Both then live on the stack, which shortens the wait.
     """
     # numba treats these as constants, and compiles only the branches they select.
     inside, probing, tracking = observe is not None, probe is not None, bool(trackers)
@@ -67,12 +72,16 @@ def build_loop(
         arrays: tuple,
         state: tuple,
         tracked: tuple,
-        rng: Generator,
         args: tuple,
+        rng: Generator,
     ) -> Iterator[int]:
-        first, a, c, marks = stretch
-        x, y, points, responses, signs, lower, upper, live, out = arrays
+        state, tracked, args = borrow(state), borrow(tracked), borrow(args)
+        first, a, c, marks, calls = borrow(stretch)
+        x, y, points, responses, signs, lower, upper, live, out, clock = borrow(arrays)
         row, count, vector = 0, 1, np.empty(len(x))
+        if lone:
+            x, y = numba.carray(on_stack(), (1, 1)), numba.carray(on_stack(), (1, 1))
+            points, responses, x[0, 0] = x[None], y[None], live[0, 0]
         for k in range(len(a)):
             n = first + k
             if probing:
@@ -82,15 +91,19 @@ def build_loop(
             if inside:
                 observe(points, responses, vector, count, n, rng, args)
             else:
-                yield count
+                clock[0] = n
+                for j in range(count * calls):  # noqa: UP028, numba has no yield from
+                    yield j
             if tracking:
                 track(x, y, n, a[k], tracked)
-            if n == marks[row]:
+            if row < len(marks) and n == marks[row]:
                 store(out, row, live)
                 row += 1
             update(x, y, n, a[k], c[k], *state)
             if bounded:
                 project(x, lower, upper)
+            if lone:
+                live[0, 0] = x[0, 0]
         if inside:
             yield 0  # numba needs a generator to yield somewhere
 

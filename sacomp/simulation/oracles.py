@@ -6,7 +6,7 @@ responses at ``points[:count]``, of shape (points, dim, paths).
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numba
@@ -14,10 +14,8 @@ import numpy as np
 from numba.extending import is_jitted
 from numpy.random import Generator
 
-from sacomp._compile import Floats
+from sacomp._compile import Floats, Ints, inner
 from sacomp.simulation.paths import ESCAPE
-
-Requests = Iterable[tuple[int, int]]  # the step number, and how many points
 
 
 @dataclass(frozen=True)
@@ -30,7 +28,7 @@ class Oracle:
     vectorized: bool
     timed: bool
 
-    @property
+    @cached_property
     def compiled(self) -> bool:
         return is_jitted(self.function) and not self.vectorized
 
@@ -58,56 +56,56 @@ class Oracle:
 
 def serve_points(
     oracle: Oracle,
-    requests: Requests,
+    requests: Iterable[int],
+    clock: Ints,
     points: Floats,
     y: Floats,
     rng: Generator,
     args: tuple,
 ) -> None:
-    """Answer the loop's requests with one call for each point."""
+    """Answer the loop's requests with one call for each point of each path."""
     function, scalar, timed = oracle.function, oracle.scalar, oracle.timed
-    one_number, n_paths = oracle.size == 1, points.shape[2]
+    one_number, n_paths, plain = oracle.size == 1, points.shape[2], not (timed or args)
     # A memoryview reads and writes single floats several times faster than NumPy.
     numbers: Any = points.reshape(-1).data
     answers: Any = y.reshape(-1).data
-    for n, count in requests:
-        j, stop = 0, count * n_paths
-        while j < stop:
-            x = numbers[j] if scalar else points[j // n_paths, :, j % n_paths].copy()
-            try:
-                if timed:
-                    response = function(x, rng, n, *args)
-                else:
-                    response = function(x, rng, *args) if args else function(x, rng)
-            except (OverflowError, ValueError) as error:
-                # Python's floats raise where NumPy's become infinite or NaN.
-                if isinstance(error, ValueError) and np.all(np.abs(x) < ESCAPE):
-                    raise
-                response = np.full(oracle.size, np.nan)
-            if one_number and isinstance(response, float):
-                answers[j] = response
+    for j in requests:
+        x = numbers[j] if scalar else points[j // n_paths, :, j % n_paths].copy()
+        try:
+            if plain:
+                response = function(x, rng)
+            elif timed:
+                response = function(x, rng, clock.item(), *args)
             else:
-                oracle.check(response)
-                y[j // n_paths, :, j % n_paths] = response
-            j += 1
+                response = function(x, rng, *args)
+        except (OverflowError, ValueError) as error:
+            # Python's floats raise where NumPy's become infinite or NaN.
+            if isinstance(error, ValueError) and np.all(np.abs(x) < ESCAPE):
+                raise
+            response = np.full(oracle.size, np.nan)
+        if one_number and isinstance(response, float):
+            answers[j] = response
+        else:
+            oracle.check(response)
+            y[j // n_paths, :, j % n_paths] = response
 
 
 def serve_batches(
     oracle: Oracle,
-    requests: Requests,
+    requests: Iterable[int],
+    clock: Ints,
     points: Floats,
     y: Floats,
     rng: Generator,
     args: tuple,
 ) -> None:
     """Answer the loop's requests with one call for all the paths."""
-    for n, count in requests:
-        clock = (n,) if oracle.timed else ()
-        for k in range(count):
-            batch = points[k, 0].copy() if oracle.scalar else points[k].copy().T
-            response = oracle.function(batch, rng, *clock, *args)
-            oracle.check(response, (len(batch),))
-            y[k] = np.asarray(response).T
+    for k in requests:
+        batch = points[k, 0].copy() if oracle.scalar else points[k].copy().T
+        step = clock.tolist() if oracle.timed else ()
+        response = oracle.function(batch, rng, *step, *args)
+        oracle.check(response, (len(batch),))
+        y[k] = np.asarray(response).T
 
 
 @lru_cache(maxsize=64)
@@ -124,7 +122,7 @@ def compiled_observer(oracle: Oracle) -> Callable[..., None]:
     function, scalar = _inlined(oracle.function), oracle.scalar
     size, timed = oracle.size, oracle.timed
 
-    @numba.njit(forceinline=True)
+    @inner
     def observe(
         points: Floats,
         y: Floats,

@@ -12,7 +12,7 @@ def block_streams(
     """Each block's paths and its generator, whoever ends up running it."""
     entropy = np.random.default_rng(rng).integers(2**63, size=2).tolist()
     firsts = range(0, n_paths, block_size)
-    seeds = SeedSequence(entropy).spawn(len(firsts))
+    seeds = (SeedSequence(entropy, spawn_key=(k,)) for k in range(len(firsts)))
     # SFC64 is the fastest of NumPy's generators, and noise is most of a step's cost.
     return [
         (slice(first, min(first + block_size, n_paths)), Generator(SFC64(seed)))

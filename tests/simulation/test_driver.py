@@ -192,6 +192,22 @@ def test_the_length_of_the_stretches_does_not_change_a_bit(monkeypatch):
     np.testing.assert_array_equal(run(compiled, False), usual)
 
 
+def test_a_lone_compiled_path_has_the_bits_of_a_plain_one(monkeypatch):
+    cuts = [range(1, 2), range(2, 30), range(30, 51)]
+    monkeypatch.setattr(driver, "stretches", lambda *_: cuts)
+    options = {"record": "all", "bounds": (0.5, 2), "track": {"m": Average()}, "rng": 3}
+    fast, slow = (
+        simulate(RobbinsMonro(0.5), f, 2, 50, **options) for f in (compiled, plain)
+    )
+    assert (fast.x == 0.5).any()
+    for ours, theirs in (
+        (fast.x, slow.x),
+        (fast["m"], slow["m"]),
+        (fast.final, slow.final),
+    ):
+        np.testing.assert_array_equal(ours, theirs)
+
+
 def test_memory_does_not_grow_with_the_steps():
     simulate(RobbinsMonro(), compiled, 0.0, 10)
     tracemalloc.start()
