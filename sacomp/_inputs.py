@@ -16,12 +16,12 @@ def as_count(value: Any, name: str, least: int = 1) -> int:
     return int(float(value))
 
 
-def as_finite(values: ArrayLike, name: str) -> Floats:
-    """A private float copy, with no NaN or infinity."""
+def as_finite(values: ArrayLike, name: str, copy: bool | None = True) -> Floats:
+    """Floats with no NaN or infinity: a private copy, unless `copy` is None."""
     if np.iscomplexobj(values) or np.ma.is_masked(values):
         raise ValueError(f"{name} must hold real numbers, none of them masked")
-    array = np.array(values, dtype=float)
-    if not np.isfinite(array).all():
+    array = np.array(values, dtype=float, copy=copy)
+    if not -np.inf < array.min(initial=0.0) <= array.max(initial=0.0) < np.inf:
         raise ValueError(f"{name} must be finite, but holds NaN or infinity")
     return array
 

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import sacomp
+from sacomp.filters.identify import identify
 
 X, y = np.split(np.random.default_rng(0).normal(size=(10_000, 3)), [2], axis=1)
 y = y.ravel()
@@ -27,6 +28,10 @@ def root(length):
     assert result.converged
 
 
+def series(length):
+    identify(np.broadcast_to(1.0, 40_000 * length), na=1, record=[1])
+
+
 RUNS = {
     "rls": stream(sacomp.RLSRegressor, "partial_fit", X, y),
     "lms": stream(sacomp.LMSRegressor, "partial_fit", X, y),
@@ -34,6 +39,7 @@ RUNS = {
     "armax": stream(partial(sacomp.RecursiveARMAX, 1, 0, 0), "partial_fit", y),
     "quantile": stream(partial(sacomp.StreamingQuantile, 0.9), "update", y),
     "find_root": root,
+    "identify": series,
 }
 
 

@@ -80,6 +80,12 @@ class RecursiveARMAX:
         self._rows, self._n, self._origin = np.empty((2, 0, 1)), 0, np.zeros((2, 1, 1))
         self._fit: Fit | None = None
 
+    def __setstate__(self, state: dict) -> None:
+        vars(self).update(state)
+        if self._fit is not None:  # release 0.1.0 stored the path axis first
+            triangles = np.atleast_2d(self._fit.triangles.squeeze())[..., None]
+            self._fit = self._fit._replace(triangles=triangles)
+
     def __repr__(self) -> str:
         na, nb, nc, delay = self._orders
         options = f"delay={delay}, fit_intercept={self._intercept}"

@@ -20,7 +20,7 @@ from sacomp.filters.controllers import (
 from sacomp.filters.feedback import ENERGY, GAMMA, REGRET, Loop, Setting, advance
 from sacomp.filters.gauss_newton import descend
 from sacomp.filters.identify import Orders
-from sacomp.filters.pseudolinear import is_stable, new_triangles
+from sacomp.filters.pseudolinear import is_stable, new_triangles, new_work
 from sacomp.filters.series import as_series
 from sacomp.simulation.paths import (
     ESCAPE,
@@ -89,6 +89,7 @@ def _new_loop(setting: Setting, p: int, prefilter: Floats, n_paths: int) -> Loop
         prefilter=np.outer(prefilter, np.ones(n_paths)),
         triangles=new_triangles(np.full(p - setting.fixed, setting.scale**2), n_paths),
         e=np.zeros((max(len(setting.c), delay), n_paths)),
+        work=new_work(p, n_paths),
     )
 
 
@@ -120,7 +121,8 @@ def _refit_filter(setting: Setting, loop: Loop, probed: Floats, restart: bool) -
         theta = descend(y, u, orders, intercept=False, c1=0.0).theta
         loop.prefilter[:, i] = theta[orders.na + orders.nb :, 0]
     if restart:  # what was learnt with no filter is biased, and must not weigh
-        loop.triangles[:] = 10 * setting.scale**2 * np.eye(loop.triangles.shape[1])
+        information = np.full(len(loop.triangles) - 1, 10 * setting.scale**2)
+        loop.triangles[:] = new_triangles(information, 1)
 
 
 def closed_loop(

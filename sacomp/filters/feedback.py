@@ -10,8 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from sacomp._compile import Floats, Ints, kernel
+from sacomp._memory import borrow
 from sacomp.filters.pseudolinear import (
     add_rows,
+    copy_rows,
     divide_by_c,
     gradient_step,
     push,
@@ -49,6 +51,7 @@ class Loop(NamedTuple):
     prefilter: Floats
     triangles: Floats
     e: Floats
+    work: Floats
 
 
 REGRET, ENERGY, GAMMA, Y, U = range(-5, 0)
@@ -74,8 +77,8 @@ def _add_lags(total: Floats, coefficients: Floats, lags: Floats) -> None:
 @kernel
 def _respond(plant: Setting, loop: Loop, phi: Floats, target: float) -> None:
     """The next output, and its share of the regret and the energy."""
-    live, y = loop.live, loop.live[Y]
-    y[:], ideal = 0.0, np.full(len(y), target)
+    live, y, ideal = loop.live, loop.live[Y], loop.work[0]
+    y[:], ideal[:] = 0.0, target
     _add_lags(y, plant.a, phi[plant.nu :])
     _add_lags(y, plant.b, phi[len(plant.f) - 1 :])
     _add_lags(y, plant.c, loop.e)
@@ -89,7 +92,7 @@ def _respond(plant: Setting, loop: Loop, phi: Floats, target: float) -> None:
 def tune(rule: Setting, loop: Loop, phi: Floats) -> None:
     """Learn from the newest output, and from the regressor that was to predict it."""
     theta, y, psi = loop.live[:REGRET], loop.live[Y], loop.psi[0]
-    free, error = slice(rule.fixed, len(theta)), np.empty(len(y))
+    free, error = slice(rule.fixed, len(theta)), loop.work[-1]
     if rule.alpha > 0:
         subtract_prediction(y, theta, phi, error)
         gradient_step(theta[free], loop.live[GAMMA], phi[free], error, rule.alpha)
@@ -98,15 +101,8 @@ def tune(rule: Setting, loop: Loop, phi: Floats) -> None:
         for i in range(len(y)):  # under the true filter, this is linear in psi
             error[i] = y[i] - phi[-1, i] + psi[-1, i]
         subtract_prediction(error, theta, psi, error)
-        add_rows(loop.triangles, psi[free], error, np.inf)
-        take_step(theta[free], loop.triangles, 0)
-
-
-@kernel
-def _copy(rows: Floats, out: Floats) -> None:
-    for j in range(len(rows)):
-        for i in range(rows.shape[1]):
-            out[j, i] = rows[j, i]
+        add_rows(loop.triangles, psi[free], error, np.inf, loop.work)
+        take_step(theta[free], loop.triangles, 0, loop.work)
 
 
 @kernel
@@ -114,7 +110,7 @@ def _next_regressor(rule: Setting, phi: Floats, y: Floats, following: Floats) ->
     """Age every lag, and put in the newest output and noise term."""
     p, delay = len(phi) - 1, len(rule.f)
     first_c = p - rule.nc
-    _copy(phi[: p - 1], following[1:])
+    copy_rows(phi[: p - 1], following[1:])
     for i in range(len(y)):
         if rule.nu < first_c:
             following[rule.nu, i] = y[i]
@@ -138,6 +134,7 @@ def advance(
 
     If `probed` has rows, the target is shaken, and they receive each step's y and u.
     """
+    setting, loop = borrow(setting), borrow(loop)
     live, target, delay = loop.live, setting.target, len(setting.f)
     n_paths, ring, kept = live.shape[1], delay + 1, 0
     aim, noise = np.empty(n_paths), np.empty(n_paths)
@@ -155,7 +152,7 @@ def advance(
         tune(setting, loop, loop.phi[(n - delay) % ring])
         _next_regressor(setting, phi, live[Y], loop.phi[n % ring])
         if len(probed):
-            _copy(live[Y:], probed[n - steps[0]])
+            copy_rows(live[Y:], probed[n - steps[0]])
         if kept < len(marks) and n == marks[kept]:
-            _copy(live, out[kept])
+            copy_rows(live, out[kept])
             kept += 1

@@ -25,9 +25,9 @@ def descend(y: Floats, u: Floats, orders: Orders, intercept: bool, c1: float) ->
         """The state after a pass at theta, and the step in its first `free` entries."""
         fit, step = new_fit(theta, damping, nc, 1), np.empty(p)
         learn(fit, y, u, orders.reach, orders, Rule(FROZEN))
-        fit.triangles[0, free:p, p] = 0.0
-        solve(fit.triangles[0], step)
-        fit.triangles[0, :p, p] = 0.0
+        fit.triangles[free:p, p] = 0.0
+        solve(fit.triangles[..., 0], step)
+        fit.triangles[:p, p] = 0.0
         return fit, step
 
     start = np.where(np.arange(p) == first_c, c1, 0.0)

@@ -7,12 +7,14 @@ from numpy.typing import ArrayLike
 
 from sacomp._compile import Floats, kernel
 from sacomp._inputs import as_count
+from sacomp._memory import borrow
 from sacomp.filters.pseudolinear import (
     add_rows,
     divide_by_c,
     gradient_step,
     is_stable,
     new_triangles,
+    new_work,
     push,
     subtract_prediction,
     take_step,
@@ -70,34 +72,41 @@ def new_fit(start: Floats, information: Floats, nc: int, n_paths: int) -> Fit:
     phi, psi = np.ones(theta.shape), np.zeros((nc + 1, *theta.shape))
     phi[len(phi) - nc :] = 0.0
     triangles = new_triangles(information, n_paths)
-    return Fit(theta, phi, psi, triangles, triangles[:, 0, 0].copy(), np.zeros(n_paths))
+    return Fit(theta, phi, psi, triangles, triangles[0, 0].copy(), np.zeros(n_paths))
 
 
 @kernel
-def armax_step(fit: Fit, y: Floats, nc: int, rule: Rule) -> None:
+def armax_step(fit: Fit, y: Floats, nc: int, rule: Rule, work: Floats) -> None:
     """Learn from the output y, whose regressor is already in phi."""
     theta, phi, psi, triangles, gamma, squares = fit
-    method, first_c, error = rule.method, len(theta) - nc, np.empty(len(y))
+    method, first_c, error = rule.method, len(theta) - nc, work[-1]
     subtract_prediction(y, theta, phi, error)
     if method == GRADIENT:
         gradient_step(theta, gamma, phi, error, rule.alpha)
     else:
         if method != ELS:
             divide_by_c(psi, phi, theta[first_c:])
-        add_rows(triangles, phi if method == ELS else psi[0], error, rule.cap)
+        add_rows(triangles, phi if method == ELS else psi[0], error, rule.cap, work)
         for i in range(len(y)):
             squares[i] += error[i] ** 2
         if method != FROZEN:
-            take_step(theta, triangles, nc if method == RML else 0)
+            take_step(theta, triangles, nc if method == RML else 0, work)
             subtract_prediction(y, theta, phi, error)  # by the new estimate
     push(phi[first_c:], error)
 
 
-@kernel
 def learn(
     fit: Fit, y: Floats, u: Floats, first: int, orders: Orders, rule: Rule
 ) -> None:
     """Learn from y[first:], of shape (n, paths). Earlier rows serve only as lags."""
+    _learn(fit, y, u, first, orders, rule, new_work(*fit.theta.shape))
+
+
+@kernel
+def _learn(
+    fit: Fit, y: Floats, u: Floats, first: int, orders: Orders, rule: Rule, work: Floats
+) -> None:
+    fit, y, work = borrow((fit, y, work))
     na, nb, nc, delay = orders
     first_a = len(fit.phi) - na - nb - nc
     for t in range(first, len(y)):
@@ -107,7 +116,7 @@ def learn(
         for j in range(nb):
             for i in range(y.shape[1]):
                 fit.phi[first_a + na + j, i] = u[t - delay - j, i]
-        armax_step(fit, y[t], nc, rule)
+        armax_step(fit, y[t], nc, rule, work)
 
 
 def matching_input(u: ArrayLike | None, y: Floats, nb: int) -> Floats:
@@ -115,11 +124,19 @@ def matching_input(u: ArrayLike | None, y: Floats, nb: int) -> Floats:
     if (u is None) != (nb == 0):
         raise ValueError(f"u must be given exactly when nb > 0, and nb is {nb}")
     if u is None:
-        return np.zeros_like(y)
+        return np.broadcast_to(0.0, y.shape)
     inputs = as_series(u, "u") if y.ndim == 1 else as_paths(u, "u")
     if inputs.shape != y.shape:
         raise ValueError(f"u must have the shape of y, {y.shape}, got {inputs.shape}")
     return inputs
+
+
+def _window(series: Floats, steps: range, reach: int) -> Floats:
+    """The rows of these steps after their `reach` lags, with the path last."""
+    rows = np.zeros((reach + len(steps), len(series)))
+    known = series[:, max(steps.start - 1 - reach, 0) : steps.stop - 1].T
+    rows[-len(known) :] = known
+    return rows
 
 
 def identify(
@@ -183,15 +200,19 @@ def identify(
         raise ValueError("recursive maximum likelihood must start from a stable C")
     (n_paths, n), reach = y.shape, orders.reach
     marks = checkpoints(record, n, n_paths * p)
-    y, u = (np.ascontiguousarray(np.pad(s.T, ((reach, 0), (0, 0)))) for s in (y, u))
     fit = new_fit(theta, np.full(p, float(information)), orders.nc, n_paths)
     x, rule = np.empty((n_paths, len(marks), p)), Rule(_METHODS[method], float(alpha))
     for steps in stretches(n):
-        done = steps.start - 1
+        outputs, inputs, done = (
+            _window(y, steps, reach),
+            _window(u, steps, reach),
+            reach,
+        )
         for k in range(*np.searchsorted(marks, [steps.start, steps.stop])):
-            learn(fit, y[: reach + marks[k]], u, reach + done, orders, rule)
-            x[:, k], done = fit.theta.T, int(marks[k])
-        learn(fit, y[: reach + steps[-1]], u, reach + done, orders, rule)
+            stop = reach + int(marks[k]) - steps.start + 1
+            learn(fit, outputs[:stop], inputs, done, orders, rule)
+            x[:, k], done = fit.theta.T, stop
+        learn(fit, outputs, inputs, done, orders, rule)
     diverged = np.asarray(~(np.abs(fit.theta) < ESCAPE).all(axis=0))
     return Paths(marks, x, fit.theta.T, diverged)
 

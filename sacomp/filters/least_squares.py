@@ -21,7 +21,7 @@ that other kernels may call. None checks its arguments.
 
 import numpy as np
 
-from sacomp._compile import Floats, kernel
+from sacomp._compile import Floats, kernel, simd_kernel
 
 
 @kernel
@@ -34,6 +34,19 @@ def new_triangle(p: int, ridge: float = 0.0) -> Floats:
     for j in range(p):
         triangle[j, j] = ridge
     return triangle
+
+
+@kernel
+def weigh(past: float, w: float, z_j: float) -> tuple[float, float, float]:
+    """The new pivot, and the shares of U's old row and of z in U's new row."""
+    pivot = past + w * z_j * z_j
+    return pivot, past / pivot, w * z_j / pivot
+
+
+@simd_kernel
+def rotate(u: float, z_k: float, z_j: float, keep: float, take: float) -> tuple:
+    """A new entry of U, and the part of z_k that column j does not explain."""
+    return keep * u + take * z_k, z_k - z_j * u
 
 
 @kernel
@@ -51,19 +64,15 @@ def add_row(
     w = 1.0
     for j in range(p):
         z_j = z[j]
-        past = forgetting * triangle[j, j]
-        pivot = past + w * z_j * z_j
+        pivot, keep, take = weigh(forgetting * triangle[j, j], w, z_j)
         if pivot <= (0.0 if floor is None else floor[j]):
             keep, take = 1.0, 0.0
         else:
-            keep, take = past / pivot, w * z_j / pivot
             triangle[j, j] = pivot
             w *= keep
         for i in range(p - j):
             k = np.uint64(p - i)  # from p down to j + 1; unsigned, so it vectorises
-            u, z_k = triangle[j, k], z[k]
-            triangle[j, k] = keep * u + take * z_k
-            z[k] = z_k - z_j * u
+            triangle[j, k], z[k] = rotate(triangle[j, k], z[k], z_j, keep, take)
     triangle[p, p] = forgetting * triangle[p, p] + w * z[p] * z[p]
     return w
 

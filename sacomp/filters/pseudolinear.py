@@ -1,18 +1,23 @@
 """The steps from which ARMAX identification and self-tuning control are built.
 
 Each kernel moves many paths at once. The path is the last axis, indexed by i, so
-that the inner loops vectorise; only the least-squares triangles have it first.
+that the inner loops vectorise.
 """
 
 import numpy as np
 
 from sacomp._compile import Floats, kernel
-from sacomp.filters.least_squares import add_row, gain, solve
+from sacomp.filters.least_squares import add_row, gain, rotate, weigh
 
 
 def new_triangles(information: Floats, n_paths: int) -> Floats:
     """A triangle for each path, with this diagonal information matrix."""
-    return np.tile(np.diag(np.append(information, 0.0)), (n_paths, 1, 1))
+    return np.tile(np.diag(np.append(information, 0.0))[..., None], n_paths)
+
+
+def new_work(p: int, n_paths: int) -> Floats:
+    """Scratch rows for `add_rows` and `take_step`, which leave the last one alone."""
+    return np.empty((2 * p + 5, n_paths))
 
 
 @kernel
@@ -23,6 +28,13 @@ def subtract_prediction(y: Floats, theta: Floats, phi: Floats, out: Floats) -> N
     for j in range(len(theta)):
         for i in range(len(out)):
             out[i] -= theta[j, i] * phi[j, i]
+
+
+@kernel
+def copy_rows(rows: Floats, out: Floats) -> None:
+    for j in range(len(rows)):
+        for i in range(rows.shape[1]):
+            out[j, i] = rows[j, i]
 
 
 @kernel
@@ -80,38 +92,57 @@ def gradient_step(
 
 
 @kernel
-def add_rows(triangles: Floats, psi: Floats, error: Floats, cap: float) -> None:
+def add_rows(
+    triangles: Floats, psi: Floats, error: Floats, cap: float, work: Floats
+) -> None:
     """Regress the error on psi. From an estimate of zero this gives Gamma psi error.
 
     A row whose leverage would exceed `cap` is scaled down to it, `error` included.
+    With more than one path, every pivot must be positive.
     """
     p, n_paths = psi.shape
-    scratch = np.empty((2, p + 1))
-    row, spare = scratch[0], scratch[1]
-    for i in range(n_paths):
-        for j in range(p):
-            row[j] = psi[j, i]
-        row[p] = error[i]
-        leverage = gain(triangles[i], row, spare) if cap < np.inf else 0.0
+    z, w, keep, take = work, work[p + 1], work[p + 2], work[p + 3]
+    copy_rows(psi, z)
+    for i in range(n_paths if cap < np.inf else 0):
+        leverage = gain(triangles[:, :, i], z[:, i], work[p:, i])
         if leverage > cap:
-            row *= np.sqrt(cap / leverage)
-            error[i] = row[p]
-        add_row(triangles[i], row)
+            shrink = np.sqrt(cap / leverage)
+            error[i] *= shrink
+            for j in range(p):
+                z[j, i] *= shrink
+    for i in range(n_paths):
+        z[p, i], w[i] = error[i], 1.0
+    if n_paths == 1:  # no paths to vectorise over
+        add_row(triangles[:, :, 0], z[: p + 1, 0])
+        return
+    for j in range(p):
+        row = triangles[j]
+        for i in range(n_paths):
+            row[j, i], keep[i], take[i] = weigh(row[j, i], w[i], z[j, i])
+            w[i] *= keep[i]
+        for k in range(j + 1, p + 1):
+            u, z_k, z_j = row[k], z[k], z[j]
+            for i in range(n_paths):
+                u[i], z_k[i] = rotate(u[i], z_k[i], z_j[i], keep[i], take[i])
 
 
 @kernel
-def take_step(theta: Floats, triangles: Floats, nc: int) -> None:
+def take_step(theta: Floats, triangles: Floats, nc: int, work: Floats) -> None:
     """Add the triangles' estimates to theta, and set them back to zero.
 
     A step is refused if it would make theta's last nc entries an unstable C.
     """
     p, n_paths = theta.shape
-    step, c = np.empty(p), np.empty(nc)
-    for i in range(n_paths):
-        solve(triangles[i], step)
+    step, c = work[:p], work[p : p + nc]
+    for j in range(p - 1, -1, -1):  # back-substitution
+        row = triangles[j]
+        subtract_prediction(row[p], row[j + 1 : p], step[j + 1 :], step[j])
+        row[p] = 0.0
+    for i in range(n_paths if nc else 0):
         for k in range(nc):
-            c[k] = theta[p - nc + k, i] + step[p - nc + k]
-        allowed = is_stable(c)
-        for j in range(p):
-            theta[j, i] += step[j] if allowed else 0.0
-            triangles[i, j, p] = 0.0
+            c[k, i] = theta[p - nc + k, i] + step[p - nc + k, i]
+        if not is_stable(c[:, i]):
+            step[:, i] = 0.0
+    for j in range(p):
+        for i in range(n_paths):
+            theta[j, i] += step[j, i]

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from sklearn.utils.validation import check_is_fitted
 
 from sacomp._compile import Floats, kernel
+from sacomp._memory import borrow
 from sacomp.filters.excitation import (
     FREEDOM,
     HELD,
@@ -35,6 +36,7 @@ class ExcitationWarning(RuntimeWarning):
 
 @kernel
 def _learn_rows(X: Floats, y: Floats, path: Floats, fit: Fit) -> None:
+    X, path, fit = borrow((X, path, fit))
     first = path.shape[1] - X.shape[1]
     for t in range(len(y)):
         learn_row(X[t], y[t], fit, 1.0)
@@ -52,6 +54,7 @@ def _track_rows(
     forgetting: float,
     hold: float,
 ) -> bool:
+    X, path, fit, trial = borrow((X, path, fit, trial))
     first, lost = path.shape[1] - X.shape[1], False
     for t in range(len(y)):
         learn_row(X[t], y[t], fit, forgetting)

@@ -16,8 +16,11 @@ def as_series(values: ArrayLike, name: str) -> Floats:
 
 
 def as_paths(values: ArrayLike, name: str) -> Floats:
-    """Finite series as (paths, n). A vector, or a single column, is one path."""
-    paths = as_finite(values, name)
+    """Finite series as (paths, n). A vector, or a single column, is one path.
+
+    The result may be the caller's own array.
+    """
+    paths = as_finite(values, name, copy=None)
     if paths.ndim not in (1, 2) or paths.size == 0:
         raise ValueError(
             f"{name} must have shape (n,) or (paths, n), got {paths.shape}"
@@ -31,7 +34,7 @@ def as_regression(X: ArrayLike, y: ArrayLike) -> tuple[Floats, Floats, bool]:
     One X may serve every path.
     """
     one_path = np.shape(y)[1:] in ((), (1,))
-    X, y = as_finite(X, "X"), as_paths(y, "y")
+    X, y = as_finite(X, "X"), as_paths(y, "y").copy()
     if X.shape[:-1] not in (y.shape, y.shape[1:]) or X.size == 0:
         raise ValueError(
             f"X must have shape (n, p) or (paths, n, p), with (paths, n) = {y.shape} "

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from sacomp.filters import identify as module
 from sacomp.filters.identify import identify, positive_real_margin
 from sacomp.filters.pseudolinear import is_stable
 
@@ -42,6 +43,19 @@ def test_every_step_against_a_naive_loop(method):
     sparse = identify(y, u, na=1, nb=2, nc=2, delay=2, **options)
     np.testing.assert_array_equal(sparse.final, paths.final)
     np.testing.assert_array_equal(sparse.at(7), paths.at(7))
+
+
+@pytest.mark.parametrize("method", ["els", "rml"])
+def test_a_path_alone_or_in_short_stretches_gives_the_same(method, monkeypatch):
+    y, u = np.random.default_rng(2).standard_normal((2, 37, 50))
+    options = {"na": 3, "nb": 2, "nc": 2, "delay": 2, "record": "all", "method": method}
+    usual = identify(y, u, **options).x
+    np.testing.assert_allclose(
+        identify(y[5], u[5], **options).x[0], usual[5], atol=1e-11
+    )
+    pairs = [range(n, n + 2) for n in range(1, 51, 2)]
+    monkeypatch.setattr(module, "stretches", lambda _: pairs)
+    np.testing.assert_array_equal(identify(y, u, **options).x, usual)
 
 
 def test_stability_against_the_roots():
