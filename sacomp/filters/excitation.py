@@ -10,7 +10,7 @@ the held coefficient is wrong.
 import numpy as np
 
 from sacomp._compile import Floats, kernel
-from sacomp.filters.least_squares import add_row, gain, new_triangle, solve
+from sacomp.filters.least_squares import add_row, leverage, new_triangle, solve
 
 Fit = tuple[Floats, Floats, Floats]
 
@@ -129,7 +129,7 @@ def try_held(x: Floats, y: float, fit: Fit, trial: Fit, forgetting: float) -> No
         for j in range(p):
             work[:] = 0.0
             work[j] = 1.0
-            variance = gain(triangle, work, work)
+            variance = leverage(triangle, work, work)
             if table[HELD, first + j] and slopes[j] ** 2 > _EVIDENCE**2 * variance:
                 level = memory * triangle[j, j] / n
                 table[PEAK, first + j] = min(table[PEAK, first + j], level)

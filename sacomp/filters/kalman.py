@@ -7,7 +7,8 @@ from numpy.typing import ArrayLike
 
 from sacomp._compile import Floats, kernel
 from sacomp._inputs import as_finite
-from sacomp.filters.least_squares import add_row, gain, new_triangle, solve
+from sacomp._memory import borrow
+from sacomp.filters.least_squares import add_row, leverage, rotate, solve, weigh
 from sacomp.filters.series import as_regression
 from sacomp.simulation.paths import require_memory
 from sacomp.simulation.progress import stretches
@@ -23,37 +24,37 @@ class Filtered(NamedTuple):
 
 
 @kernel
-def drift_step(triangle: Floats, L: Floats, joint: Floats, z: Floats) -> None:
-    """Pass from knowledge of beta to knowledge of beta + L w, for w ~ N(0, I)."""
-    p, r = L.shape
-    joint[:] = 0.0  # a least-squares problem in (w, new beta)
-    for m in range(r):
-        joint[m, m] = 1.0
-    for j in range(p):  # each old equation, with (new beta - L w) put for beta
-        z[:] = 0.0
-        weight = np.sqrt(triangle[j, j])
-        for k in range(j, p + 1):
-            z[r + k] = weight if k == j else weight * triangle[j, k]
-        for m in range(r):
-            for k in range(j, p):
-                z[m] -= z[r + k] * L[k, m]
-        add_row(joint, z)
-    for j in range(p):  # the lower corner is what remains when w is eliminated
-        for k in range(j, p + 1):
-            triangle[j, k] = joint[r + j, r + k]
+def drift_step(triangle: Floats, direction: Floats, g: Floats) -> None:
+    """Pass from knowledge of beta to that of beta + w direction, for w ~ N(0, 1).
+
+    The direction must not be zero. `g` is scratch space, for w's own equation.
+    """
+    p, last = len(direction), len(direction) - 1
+    while direction[last] == 0.0:  # equations below this one do not involve w
+        last -= 1
+    pivot, g[:] = 1.0, 0.0  # w's equation begins as its prior
+    for j in range(last, -1, -1):
+        if triangle[j, j] > 0.0:
+            slope = -direction[j]  # of w, once (new beta - w direction) replaces beta
+            for k in range(j + 1, last + 1):
+                slope -= triangle[j, k] * direction[k]
+            pivot, keep, take = weigh(pivot, triangle[j, j], slope)
+            triangle[j, j] *= keep
+            g[j], u, g_k = take, triangle[j, j + 1 :], g[j + 1 :]
+            for k in range(p - j):
+                g_k[k], u[k] = rotate(g_k[k], u[k], slope, keep, take)
 
 
 @kernel
 def _filter(
-    X: Floats, y: Floats, L: Floats, floor: Floats, triangles: Floats, out: Floats
+    X: Floats, y: Floats, columns: Floats, state: tuple[Floats, ...], out: Floats
 ) -> None:
-    p, r = L.shape
-    joint, z, unit = new_triangle(r + p), np.empty(r + p + 1), np.eye(p)
-    row = z[: p + 1]
+    columns, (floor, triangles, row, unit) = borrow((columns, state))
+    p = X.shape[2]
     for i, triangle in enumerate(triangles):
         for t in range(y.shape[1]):
-            if r > 0:
-                drift_step(triangle, L, joint, z)
+            for direction in columns:
+                drift_step(triangle, direction, row)
             determined = True
             for j in range(p):
                 row[j] = X[i, t, j]
@@ -65,7 +66,8 @@ def _filter(
                 out[0, i, t, j] = row[j]
                 determined &= triangle[j, j] > 0.0
             for j in range(p):
-                out[1, i, t, j] = gain(triangle, unit[j], row) if determined else np.inf
+                variance = leverage(triangle, unit[j], row)
+                out[1, i, t, j] = variance if determined else np.inf
 
 
 def _factor(drift: ArrayLike, p: int) -> Floats:
@@ -115,14 +117,15 @@ def kalman_filter(
     if not 0 < noise_variance < np.inf:
         raise ValueError(f"noise_variance must be positive, got {noise_variance!r}")
     n_paths, n, p = X.shape
-    L = np.ascontiguousarray(_factor(drift_variance, p) / np.sqrt(noise_variance))
+    L = _factor(drift_variance, p) / np.sqrt(noise_variance)
+    columns = np.ascontiguousarray(L.T[L.any(axis=0)])
     require_memory(2 * X.size)
-    floor = np.zeros((n_paths, p))
-    triangles, out = np.zeros((n_paths, p + 1, p + 1)), np.empty((2, *X.shape))
+    floor, triangles = np.zeros((n_paths, p)), np.zeros((n_paths, p + 1, p + 1))
+    state, out = (floor, triangles, np.empty(p + 1), np.eye(p)), np.empty((2, *X.shape))
     for steps in stretches(n):
         rows = slice(steps.start - 1, steps.stop - 1)
         part = np.empty((2, n_paths, len(steps), p))
-        _filter(X[:, rows].copy(), y[:, rows].copy(), L, floor, triangles, part)
+        _filter(X[:, rows].copy(), y[:, rows].copy(), columns, state, part)
         out[:, :, rows] = part
     out[1] *= noise_variance
     return Filtered(*(out[:, 0] if one_path else out))

@@ -107,22 +107,30 @@ def set_estimate(triangle: Floats, coef: Floats) -> None:
 
 
 @kernel
+def leverage(triangle: Floats, x: Floats, out: Floats) -> float:
+    """The number ``x' Gamma x``. Leaves ``U Gamma x`` in `out`."""
+    p, total = len(triangle) - 1, 0.0
+    for j in range(p):
+        out[j] = x[j]
+    for j in range(p):
+        v = out[j]
+        if v != 0.0:
+            for i in range(j + 1, p):
+                k = np.uint64(i)
+                out[k] -= v * triangle[j, k]
+            out[j] = v / triangle[j, j] if triangle[j, j] > 0.0 else 0.0
+            total += v * out[j]
+    return total
+
+
+@kernel
 def gain(triangle: Floats, x: Floats, out: Floats) -> float:
     """Write the gain ``Gamma x`` into `out`, and return the leverage ``x' Gamma x``.
 
     Columns whose pivot is zero are left out. `out` may be `x` itself.
     """
-    p = len(triangle) - 1
-    leverage = 0.0
-    for j in range(p):
-        out[j] = x[j]
-    for j in range(p):
-        v = out[j]
-        for k in range(j + 1, p):
-            out[k] -= v * triangle[j, k]
-        out[j] = v / triangle[j, j] if triangle[j, j] > 0.0 else 0.0
-        leverage += v * out[j]
+    p, total = len(triangle) - 1, leverage(triangle, x, out)
     for j in range(p - 1, -1, -1):
         for k in range(j + 1, p):
             out[j] -= triangle[j, k] * out[k]
-    return leverage
+    return total

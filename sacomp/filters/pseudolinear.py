@@ -7,7 +7,7 @@ that the inner loops vectorise.
 import numpy as np
 
 from sacomp._compile import Floats, kernel
-from sacomp.filters.least_squares import add_row, gain, rotate, weigh
+from sacomp.filters.least_squares import add_row, leverage, rotate, weigh
 
 
 def new_triangles(information: Floats, n_paths: int) -> Floats:
@@ -104,9 +104,9 @@ def add_rows(
     z, w, keep, take = work, work[p + 1], work[p + 2], work[p + 3]
     copy_rows(psi, z)
     for i in range(n_paths if cap < np.inf else 0):
-        leverage = gain(triangles[:, :, i], z[:, i], work[p:, i])
-        if leverage > cap:
-            shrink = np.sqrt(cap / leverage)
+        own = leverage(triangles[:, :, i], z[:, i], work[p:, i])
+        if own > cap:
+            shrink = np.sqrt(cap / own)
             error[i] *= shrink
             for j in range(p):
                 z[j, i] *= shrink

@@ -23,7 +23,7 @@ from sacomp.filters.excitation import (
     try_held,
     watch,
 )
-from sacomp.filters.least_squares import gain
+from sacomp.filters.least_squares import leverage
 from sacomp.filters.online import RowRegressor, usable
 from sacomp.simulation.progress import stretches
 
@@ -255,6 +255,6 @@ class RLSRegressor(RowRegressor):
         contrasts = np.eye(len(pivots))
         contrasts[0] -= table[ORIGIN, :-1]  # the intercept is the fit at x = 0
         work = np.empty(len(pivots))
-        leverages = [gain(triangle, contrast, work) for contrast in contrasts]
+        leverages = [leverage(triangle, contrast, work) for contrast in contrasts]
         known = (pivots > 0) & (table[HELD, :-1] == 0)
         return np.where(known, np.sqrt(variance) * np.sqrt(leverages), np.nan)
