@@ -29,7 +29,7 @@ reseed: .venv/installed  ## execute under SEED=n, and store nothing
 mutants: .venv/installed  ## plant errors, and require that claims fail
 	$(BIN)/python -m tools.mutants $(ONLY)
 
-bench: .venv/installed  ## time sacomp beside its peers, and write the speed page
+bench: .venv/installed  ## time sacomp beside its peers, and write the pages of timings
 	$(INSTALL) ".[bench]"
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benchmarks $(ONLY)
 

@@ -46,6 +46,7 @@ parts:
       - file: book/reference/sources
       - file: book/reference/reproducing
       - file: book/reference/speed
+      - file: book/reference/scaling
       - file: book/api/index
         sections:
           - file: book/api/simulate

@@ -1,6 +1,6 @@
 """Time every job on one thread, or only those of the modules named.
 
-A full run also writes the book's speed page.
+A full run also measures start-up and scaling, and writes the book's pages of timings.
 """
 
 import contextlib
@@ -11,7 +11,7 @@ import tempfile
 
 from threadpoolctl import threadpool_limits
 
-from benchmarks import page, speed
+from benchmarks import page, scaling, speed, startup
 from benchmarks.timing import measure
 
 
@@ -34,6 +34,7 @@ def main(chosen: list[str]) -> None:
                 )
     if not chosen:
         page.write(rows)
+        page.write_scaling(startup.rows(), scaling.rows())
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Write the book's speed page from a full run of the benchmarks."""
+"""Write the book's two pages of timings from a full run of the benchmarks."""
 
 import platform
 from collections import defaultdict
@@ -35,6 +35,15 @@ Each dot is a row of the table. Dots left of the solid line are losses, and dots
 |---|---|---|--:|--:|--:|
 {table}
 
+## Why some rows fall short
+
+- **Small inputs** pay a fixed toll. An estimator goes through scikit-learn's validation, and `simulate` seeds its streams, checks its gains and tries one step to learn how long a step takes.
+- **One long path** cannot be vectorised, because each step waits for the last. The row against a bare numba loop shows the floor. jax is spared the drawing of the noise in the row that says so, and we never are.
+- **Averaged SGD** also gives intervals, whose sums cost about $p^2$ operations a row. scikit-learn gives none, and spends about $p$.
+- **RLS with its path** solves a triangle after every row, and fills new memory with the answers.
+- **`kalman_filter`** factorises its information, as RLS does, so that it can start from no prior and survive ill-conditioned data. That takes more short loops than the covariance form.
+- **A Python or NumPy function**, whether an oracle or the argument of `find_root`, takes its own time on both sides. So does a Python call for each value of a stream.
+
 ## Method
 
 `make bench` writes this page.
@@ -42,8 +51,41 @@ Each side runs through its public call, with validation, on one thread.
 A first run, which compiles the kernels, checks that the two sides reach the same answer or accuracy.
 Then they take turns, three times or more, and each keeps its least CPU time.
 Ratios move by about a fifth from run to run. The jobs are in `benchmarks/speed/`.
+{{doc}}`scaling` has the start-up times, and how each call grows with its input.
 
 Hardware: {processor}, {system}. Python {python}, {libraries}.
+"""
+_SCALING = """\
+# Start-up and scaling
+
+How long does the first call take, and what happens when a job grows?
+`make bench` writes this page, on the hardware named under {{doc}}`speed`.
+
+## Waiting times
+
+These are wall times.
+A first call is timed from the start of a new Python process, after an earlier process has filled numba's cache on disk.
+A numba oracle cannot be cached, and compiles with its loop in each process.
+A missed target is in bold.
+
+| what | measured | target |
+|---|--:|--:|
+{waits}
+
+## Ten times the size
+
+Each call runs on one thread at the size shown, and then at ten times that size.
+The table gives the factors by which CPU time and peak memory grow.
+In brackets is the most that the method should need: 1 for a stream's memory, 10 for a linear cost, 100 for a quadratic one.
+Factors over one and a half times that are in bold.
+
+| call | size | ms | time grows | kB | memory grows |
+|---|---|--:|--:|--:|--:|
+{growth}
+
+Memory is what the call allocates beyond its input, as `tracemalloc` sees it; that leaves out LAPACK's work space.
+A peak of a few kilobytes is mostly Python's garbage, and may double by chance.
+Time may outgrow its factor when a job no longer fits in the processor's cache.
 """
 
 
@@ -53,7 +95,7 @@ def write(rows: list[dict[str, Any]]) -> None:
     for row, ratio in zip(rows, ratios, strict=True):
         short = ratio < (row["target"] or 0)
         missed += short
-        speed_up = f"**{_round(ratio)}**" if short else _round(ratio)
+        speed_up = _bold(_round(ratio), short)
         cells = row["name"], row["size"], row["peer"], _round(1e3 * row["ours"])
         lines.append(f"| {' | '.join(cells)} | {speed_up} | {row['target'] or ''} |")
     text = _TEXT.format(
@@ -70,6 +112,32 @@ def write(rows: list[dict[str, Any]]) -> None:
     )
     (FOLDER / "speed.md").write_text(text)
     _plot([row["name"] for row in rows], ratios)
+
+
+def write_scaling(waits: list[dict[str, Any]], cases: list[dict[str, Any]]) -> None:
+    def wait(row: dict[str, Any]) -> str:
+        value = _bold(f"{_round(row['value'])} {row['unit']}", not row["met"])
+        return f"| {row['name']} | {value} | {row['target']} |"
+
+    def growth(row: dict[str, Any]) -> str:
+        cells = [row["name"], row["size"]]
+        for kind, cost in (
+            ("time", 1e3 * row["seconds"]),
+            ("memory", row["bytes"] / 1e3),
+        ):
+            found, needed = row[f"{kind}_growth"], row[f"{kind}_needed"]
+            factor = _bold(f"{found:,.1f}", found > 1.5 * needed)
+            cells += _round(cost), f"{factor} ({needed:,.0f})"
+        return f"| {' | '.join(cells)} |"
+
+    text = _SCALING.format(
+        waits="\n".join(map(wait, waits)), growth="\n".join(map(growth, cases))
+    )
+    (FOLDER / "scaling.md").write_text(text)
+
+
+def _bold(text: str, wanted: bool) -> str:
+    return f"**{text}**" if wanted else text
 
 
 def _round(value: float) -> str:

@@ -148,7 +148,8 @@ def estimators() -> Iterator[Case]:
     armax = partial(sa.RecursiveARMAX, 1, 1, 1)
     yield rows("RecursiveARMAX", partial(feed, armax, "partial_fit"), FIXED, series)
     els = partial(identify, na=1, nb=1, nc=1, record=[1000])
-    yield rows("identify", els, FIXED, series)
+    # Its window on the series stops growing at 2**15 rows.
+    yield rows("identify", els, FIXED, series)._replace(n=100_000)
     yield rows("fit_arx, order 10", partial(fit_arx, order=10), LINEAR, series)
     # These two return an estimate for every row.
     yield rows("kalman_filter", lambda X, y: kalman_filter(X, y, 0.01, 1.0), LINEAR)

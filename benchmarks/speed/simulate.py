@@ -63,6 +63,15 @@ def noise_alone(rng: Generator, n_steps: int, n_paths: int) -> np.ndarray:
     return total / n_steps
 
 
+@numba.njit
+def bare_path(rng: Generator, n_steps: int) -> float:
+    """The floor for one path: compiled by hand, with nothing checked or recorded."""
+    x = 1.0
+    for n in range(1, n_steps + 1):
+        x -= 1 / n * (x + rng.standard_normal())
+    return x
+
+
 @jax.jit
 def scan(noise: Any) -> Any:
     def step(x: Any, row: Any) -> tuple[Any, None]:
@@ -102,6 +111,8 @@ def jobs() -> Iterator[Job]:
         yield job("numba", n, 1, "jax scan", whole, 2)
     given = partial(lambda noise: np.asarray(scan(noise)), draw_normals(n))
     yield job("numba", n, 1, "jax scan, its noise drawn beforehand", given, 2)
+    bare = partial(bare_path, Generator(SFC64(0)), n)
+    yield job("numba", n, 1, "a bare numba loop", bare, None)
     for n in 1000, 200_000:
         yield job("Python", n, 1, "Python loop", partial(by_hand, point, n, 1), 0.5)
         yield Job(

@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import statsmodels.api as sm
 from river import stats
 from sklearn.linear_model import SGDRegressor
 
@@ -12,7 +13,7 @@ from benchmarks.timing import Job
 from sacomp import AveragedSGDRegressor, StreamingQuantile
 
 
-def regression(n: int, p: int, shuffle: bool = True) -> Job:
+def regression(n: int, p: int, shuffle: bool = True) -> Iterator[Job]:
     rng = np.random.default_rng(n)
     X, coef = rng.standard_normal((n, p)), rng.standard_normal(p)
     y = X @ coef + rng.standard_normal(n)
@@ -28,12 +29,18 @@ def regression(n: int, p: int, shuffle: bool = True) -> Job:
         )
         return getattr(model.set_params(random_state=0), method)(X, y).coef_
 
+    def batch() -> Any:
+        fit = sm.OLS(y, np.c_[np.ones(n), X]).fit(method="qr", cov_type="HC1")
+        return fit.conf_int()[1:].mean(axis=1)
+
     def as_accurate(a: Any, b: Any) -> Any:
         return np.linalg.norm(a - coef) < 1.2 * np.linalg.norm(b - coef)
 
     name = "averaged SGD with intervals" + ", rows in given order" * (not shuffle)
     size, target = f"{n:,} x {p}", 2 if shuffle else None
-    return Job(name, size, "scikit-learn", ours, theirs, as_accurate, target)
+    yield Job(name, size, "scikit-learn", ours, theirs, as_accurate, target)
+    if p == 100:  # scikit-learn gives no intervals, so here is a peer that does
+        yield Job(name, size, "statsmodels' robust OLS", ours, batch, as_accurate)
 
 
 def quantile(n: int, q: float, singly: bool = False) -> Job:
@@ -60,9 +67,9 @@ def quantile(n: int, q: float, singly: bool = False) -> Job:
 
 def jobs() -> Iterator[Job]:
     for n, p in (10_000, 20), (1_000_000, 20), (10_000, 7), (200_000, 7):
-        yield regression(n, p)
-    yield regression(100_000, 100)
-    yield regression(1_000_000, 20, shuffle=False)
+        yield from regression(n, p)
+    yield from regression(100_000, 100)
+    yield from regression(1_000_000, 20, shuffle=False)
     for n, q in (10_000, 0.5), (1_000_000, 0.9), (150_000, 0.99):
         yield quantile(n, q)
     yield quantile(20_000, 0.5, singly=True)
