@@ -37,7 +37,7 @@ Each dot is a row of the table. Dots left of the solid line are losses, and dots
 
 ## Why some rows fall short
 
-- **Small inputs** pay a fixed toll. An estimator goes through scikit-learn's validation, and `simulate` seeds its streams, checks its gains and tries one step to learn how long a step takes.
+- **Small inputs** pay a fixed toll. An estimator goes through scikit-learn's validation, `fit_arx` standardises its series, and `simulate` seeds its streams, checks its gains and tries one step to learn how long a step takes.
 - **One long path** cannot be vectorised, because each step waits for the last. The row against a bare numba loop shows the floor. jax is spared the drawing of the noise in the row that says so, and we never are.
 - **Averaged SGD** also gives intervals, whose sums cost about $p^2$ operations a row. scikit-learn gives none, and spends about $p$.
 - **RLS with its path** solves a triangle after every row, and fills new memory with the answers.
@@ -65,7 +65,7 @@ How long does the first call take, and what happens when a job grows?
 
 These are wall times.
 A first call is timed from the start of a new Python process, after an earlier process has filled numba's cache on disk.
-A numba oracle cannot be cached, and compiles with its loop in each process.
+The loop of `simulate` cannot be cached, so it is compiled in each process, and again for each numba oracle.
 A missed target is in bold.
 
 | what | measured | target |

@@ -138,18 +138,18 @@ def estimators() -> Iterator[Case]:
         (sa.AveragedSGDRegressor, SQUARE),  # it whitens the columns
     ):
         name, fit = kind.__name__, lambda X, y, kind=kind: kind().fit(X, y)
-        yield rows(f"{name}.partial_fit", partial(feed, kind, "partial_fit"), FIXED)
+        yield rows(f"{name}, partial_fit", partial(feed, kind, "partial_fit"), FIXED)
         shuffles = kind is sa.AveragedSGDRegressor
-        yield rows(f"{name}.fit", fit, LINEAR if shuffles else FIXED)
-        yield wide(f"{name}.fit", fit, 5000, 20, order, order)
+        yield rows(f"{name}, fit", fit, LINEAR if shuffles else FIXED)
+        yield wide(f"{name}, fit", fit, 5000, 20, order, order)
         if not shuffles:
             run = partial(feed, kind, "update", rows=1)
-            yield rows(f"{name}.update", run, FIXED)._replace(n=2000)
+            yield rows(f"{name}, update", run, FIXED)._replace(n=2000)
     armax = partial(sa.RecursiveARMAX, 1, 1, 1)
     yield rows("RecursiveARMAX", partial(feed, armax, "partial_fit"), FIXED, series)
     els = partial(identify, na=1, nb=1, nc=1, record=[1000])
-    # Its window on the series stops growing at 2**15 rows.
-    yield rows("identify", els, FIXED, series)._replace(n=100_000)
+    # Its window on the series stops growing at 2**16 values.
+    yield rows("identify", els, FIXED, series)._replace(n=200_000)
     yield rows("fit_arx, order 10", partial(fit_arx, order=10), LINEAR, series)
     # These two return an estimate for every row.
     yield rows("kalman_filter", lambda X, y: kalman_filter(X, y, 0.01, 1.0), LINEAR)

@@ -29,7 +29,7 @@ def root(length):
 
 
 def series(length):
-    identify(np.broadcast_to(1.0, 40_000 * length), na=1, record=[1])
+    identify(np.broadcast_to(1.0, (100, 1000 * length)), na=1, record=[1])
 
 
 RUNS = {

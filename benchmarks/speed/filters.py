@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy import signal
-from statsmodels.tsa.ar_model import AutoReg
 from statsmodels.tsa.statespace.kalman_filter import KalmanFilter
 
 from benchmarks.timing import Job
@@ -30,6 +30,14 @@ def kalman_job(n: int, p: int) -> Job:
         model.bind(y)
         model["design"], model["obs_cov"] = X.T[None], [[1.0]]
         model.initialize_approximate_diffuse()
+        model.set_conserve_memory(  # keep only what we return
+            memory_no_forecast=True,
+            memory_no_predicted=True,
+            memory_no_likelihood=True,
+            memory_no_gain=True,
+            memory_no_smoothing=True,
+            memory_no_std_forecast=True,
+        )
         result = model.filter()
         variance = np.diag(result.filtered_state_cov[..., -1])
         return np.array([result.filtered_state[:, -1], variance])
@@ -45,10 +53,16 @@ def series(*shape: int) -> Floats:
 
 def arx_job(n: int, order: int) -> Job:
     y = series(n)
+
+    def theirs() -> Floats:  # faster than statsmodels' AutoReg
+        lags = sliding_window_view(y[:-1], order)[:, ::-1]
+        design = np.column_stack([np.ones(len(lags)), lags])
+        return np.linalg.lstsq(design, y[order:])[0][1:]
+
     return Job(
-        *("fit_arx", f"{n:,} rows, order {order}", "statsmodels"),
+        *("fit_arx", f"{n:,} rows, order {order}", "NumPy's lstsq"),
         lambda: fit_arx(y, order=order).A.ravel(),
-        lambda: AutoReg(y, order).fit().params[1:],
+        theirs,
         _agree,
     )
 

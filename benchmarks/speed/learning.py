@@ -71,7 +71,7 @@ def td(states: int, dim: int, steps: int) -> Job:
             s, here = t, there
         return w
 
-    size = f"{states} states, {dim} features, {PATHS:,} paths x {steps:,}"
+    size = f"{states} states, dim {dim}, {PATHS:,} paths x {steps:,}"
     return Job("TD(0)", size, PEER, ours, theirs, same_mean, 2.5)
 
 

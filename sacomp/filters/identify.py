@@ -24,6 +24,7 @@ from sacomp.simulation.paths import ESCAPE, Paths, Record, checkpoints
 from sacomp.simulation.progress import stretches
 
 GRADIENT, ELS, RML, FROZEN = range(4)  # FROZEN gathers one Gauss-Newton step
+_WINDOW = 2**16  # about the most values of a series that are copied at a time
 _METHODS = {"gradient": GRADIENT, "els": ELS, "rml": RML}
 
 
@@ -202,7 +203,7 @@ def identify(
     marks = checkpoints(record, n, n_paths * p)
     fit = new_fit(theta, np.full(p, float(information)), orders.nc, n_paths)
     x, rule = np.empty((n_paths, len(marks), p)), Rule(_METHODS[method], float(alpha))
-    for steps in stretches(n):
+    for steps in stretches(n, longest=_WINDOW // n_paths + 16):
         outputs, inputs, done = (
             _window(y, steps, reach),
             _window(u, steps, reach),

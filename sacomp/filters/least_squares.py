@@ -38,7 +38,10 @@ def new_triangle(p: int, ridge: float = 0.0) -> Floats:
 
 @kernel
 def weigh(past: float, w: float, z_j: float) -> tuple[float, float, float]:
-    """The new pivot, and the shares of U's old row and of z in U's new row."""
+    """The new pivot, and the shares of U's old row and of z in U's new row.
+
+    w is the weight that earlier columns have left to the row z.
+    """
     pivot = past + w * z_j * z_j
     return pivot, past / pivot, w * z_j / pivot
 

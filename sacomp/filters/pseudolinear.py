@@ -98,7 +98,6 @@ def add_rows(
     """Regress the error on psi. From an estimate of zero this gives Gamma psi error.
 
     A row whose leverage would exceed `cap` is scaled down to it, `error` included.
-    With more than one path, every pivot must be positive.
     """
     p, n_paths = psi.shape
     z, w, keep, take = work, work[p + 1], work[p + 2], work[p + 3]
@@ -118,7 +117,9 @@ def add_rows(
     for j in range(p):
         row = triangles[j]
         for i in range(n_paths):
-            row[j, i], keep[i], take[i] = weigh(row[j, i], w[i], z[j, i])
+            pivot, old, new = weigh(row[j, i], w[i], z[j, i])
+            keep[i], take[i] = (1.0, 0.0) if pivot == 0.0 else (old, new)
+            row[j, i] = pivot
             w[i] *= keep[i]
         for k in range(j + 1, p + 1):
             u, z_k, z_j = row[k], z[k], z[j]

@@ -40,6 +40,12 @@ class Block:
     rng: Generator
 
 
+def _holds_view(value: object, live: Floats) -> bool:
+    if isinstance(value, tuple):
+        return any(_holds_view(part, live) for part in value)
+    return isinstance(value, np.ndarray) and np.may_share_memory(value, live)
+
+
 def advance(
     experiment: Experiment, block: Block, first: int, a: Floats, c: Floats, marks: Ints
 ) -> tuple[Block, Floats]:
@@ -62,7 +68,12 @@ def advance(
         for tracker, rows in experiment.trackers
     )
     out, clock = np.empty((len(marks), *live.shape)), np.zeros(1, np.int64)
-    lone = experiment.n_paths == dim == oracle.size == 1 and recursion.probe is None
+    lone = (
+        oracle.compiled
+        and experiment.n_paths == dim == oracle.size == 1
+        and recursion.probe is None
+        and not _holds_view(tuple(state.values()), live)
+    )
 
     loop = build_loop(
         compiled_observer(oracle) if oracle.compiled else None,
@@ -70,7 +81,7 @@ def advance(
         recursion.probe,
         tuple(tracker.update for tracker, _ in experiment.trackers),
         experiment.bounds is not None,
-        lone and oracle.compiled,
+        lone,
     )
     given = (  # the loop only borrows these arrays, so they must outlive it here
         (first, a, c, marks, 1 if oracle.vectorized else n_paths),

@@ -34,9 +34,10 @@ class PowerGain:
 
     def __call__(self, n: ArrayLike) -> Floats:
         size = np.add(n, self.offset, dtype=float)
-        if self.power != 1:  # NumPy's power would take longer than a step
-            size **= self.power
-        return self.scale / size
+        if self.power == 1:  # NumPy's power would take longer than a step
+            return self.scale / size
+        size **= -self.power
+        return self.scale * size
 
 
 HARMONIC = PowerGain()

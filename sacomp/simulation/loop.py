@@ -75,7 +75,7 @@ def build_loop(
         args: tuple,
         rng: Generator,
     ) -> Iterator[int]:
-        state, tracked, args = borrow(state), borrow(tracked), borrow(args)
+        # Only the driver's own arrays are borrowed: users may keep views of theirs.
         first, a, c, marks, calls = borrow(stretch)
         x, y, points, responses, signs, lower, upper, live, out, clock = borrow(arrays)
         row, count, vector = 0, 1, np.empty(len(x))

@@ -13,8 +13,9 @@ class Recursion:
     """Base class of the recursions that :func:`~sacomp.simulate` runs.
 
     Kernels work in place on a block of paths, with the path as the last axis of
-    every array, and draw no random numbers. The iterate ``x`` has shape
-    (dim, paths). ``state`` stands for the values that :meth:`start` returns.
+    every array. They draw no random numbers, and must copy what they keep of ``x``
+    or ``y``. The iterate ``x`` has shape (dim, paths).
+    ``state`` stands for the values that :meth:`start` returns.
 
     Attributes
     ----------

@@ -131,3 +131,9 @@ def test_a_plant_that_is_not_minimum_phase_is_reported(rule, n_steps):
 def test_bad_input(plant, rule, message):
     with pytest.raises(ValueError, match=message):
         closed_loop(plant, rule, 10)
+
+
+def test_paths_that_start_with_no_information_stay_finite():
+    plant = Plant([0.5], [1.0, 0.2], sigma=1e-170)  # its square is zero
+    paths = closed_loop(plant, AstromWittenmark(), 100, 3, target=1.0, rng=0)
+    np.testing.assert_allclose(paths.at(100, "y"), 1.0)

@@ -54,7 +54,7 @@ def test_a_path_alone_or_in_short_stretches_gives_the_same(method, monkeypatch):
         identify(y[5], u[5], **options).x[0], usual[5], atol=1e-11
     )
     pairs = [range(n, n + 2) for n in range(1, 51, 2)]
-    monkeypatch.setattr(module, "stretches", lambda _: pairs)
+    monkeypatch.setattr(module, "stretches", lambda *_, **__: pairs)
     np.testing.assert_array_equal(identify(y, u, **options).x, usual)
 
 

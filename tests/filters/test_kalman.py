@@ -52,6 +52,15 @@ def test_paths_are_separate_and_a_redundant_column_is_flagged():
     np.testing.assert_allclose(twins.mean, np.c_[alone.mean, 0 * y], atol=1e-9)
 
 
+@pytest.mark.parametrize("factor", [1.0, 1 / 3, -7.1])
+def test_a_redundant_column_in_the_middle_only_adds_its_drift(factor):
+    (x, z), y = data(200, 2)[0].T, data(200, 2)[1]
+    fit = kalman_filter(np.c_[x, factor * x, z], y, 0.01, 1.0)
+    fewer = kalman_filter(np.c_[x, z], y, [0.01 * (1 + factor**2), 0.01], 1.0)
+    np.testing.assert_array_equal(fit.mean[2:, 1], 0)
+    np.testing.assert_allclose(fit.mean[2:, ::2], fewer.mean[2:], atol=1e-9)
+
+
 def test_later_rows_change_nothing_and_a_column_is_one_series():
     X, y = data()
     X[-1] *= 1e20

@@ -1,13 +1,15 @@
+import gc
 import math
 import subprocess
 import sys
 import tracemalloc
+import weakref
 
 import joblib
 import numpy as np
 import pandas as pd
 import pytest
-from numba import njit
+from numba import njit, typed
 
 from sacomp import (
     SGD,
@@ -206,6 +208,43 @@ def test_a_lone_compiled_path_has_the_bits_of_a_plain_one(monkeypatch):
         (fast.final, slow.final),
     ):
         np.testing.assert_array_equal(ours, theirs)
+
+
+@njit
+def step_then_lift(x, y, n, a_n, c_n, views):
+    x[0] -= 0.5 * y[0]
+    views[0][0] = max(views[0][0], 0.5)
+
+
+class Lifted(Recursion):
+    update = staticmethod(step_then_lift)
+
+    def start(self, x):
+        return {"views": (x[0],)}
+
+
+def test_a_lone_path_may_be_moved_through_a_view_in_the_state():
+    fast, slow = (simulate(Lifted(), f, -9.0, 3, rng=1) for f in (compiled, plain))
+    assert fast.final == slow.final >= 0.5
+
+
+def test_an_oracle_may_keep_a_view_of_its_argument():
+    @njit
+    def oracle(x, rng, data, kept):
+        kept[0] = data[1]
+        return x
+
+    data, kept = np.full((3, 2), 7.0), typed.List([np.zeros(2)])
+    watcher = weakref.ref(data)
+    simulate(RobbinsMonro(), oracle, 0.0, 5, args=(data, kept))
+    del data
+    gc.collect()
+    assert watcher() is not None
+    assert kept[0].tolist() == [7, 7]
+
+
+def test_a_steep_gain_falls_quietly_to_zero():
+    assert PowerGain(1, 200.0)([1, 1000]).tolist() == [1, 0]
 
 
 def test_memory_does_not_grow_with_the_steps():
