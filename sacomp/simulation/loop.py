@@ -80,8 +80,10 @@ def build_loop(
         x, y, points, responses, signs, lower, upper, live, out, clock = borrow(arrays)
         row, count, vector = 0, 1, np.empty(len(x))
         if lone:
-            x, y = numba.carray(on_stack(), (1, 1)), numba.carray(on_stack(), (1, 1))
-            points, responses, x[0, 0] = x[None], y[None], live[0, 0]
+            points = numba.carray(on_stack(), (1, 1, 1))
+            responses = numba.carray(on_stack(), (1, 1, 1))
+            x, y = points[0], responses[0]
+            x[0, 0] = live[0, 0]
         for k in range(len(a)):
             n = first + k
             if probing:
