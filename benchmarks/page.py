@@ -64,7 +64,7 @@ How long does the first call take, and what happens when a job grows?
 ## Waiting times
 
 These are wall times.
-A first call is timed from the start of a new Python process, after an earlier process has filled numba's cache on disk.
+A first call is timed from the start of a new Python process, after an earlier process has filled Python's and numba's caches on disk.
 The loop of `simulate` cannot be cached, so it is compiled in each process, and again for each numba oracle.
 A missed target is in bold.
 

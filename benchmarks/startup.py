@@ -65,7 +65,8 @@ def row(name: str, value: float, unit: str, target: str, met: bool) -> dict[str,
 
 def in_new_process(code: str) -> float:
     """Seconds from the start of Python to its exit."""
-    run = partial(subprocess.run, [sys.executable, "-c", code], check=True)
+    env = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}  # bytecode is a cache too
+    run = partial(subprocess.run, [sys.executable, "-c", code], check=True, env=env)
     return repeat(run, number=1, repeat=1)[0]
 
 

@@ -63,9 +63,10 @@ def advance(
         points, y = np.zeros((n_points, dim, n_paths)), responses
     signs = state.get("signs", np.empty(0)).reshape(-1)
     lower, upper = experiment.bounds or (np.empty(0), np.empty(0))
-    tracked = tuple(
-        (live[rows], tracker.constants(dim, experiment.n_steps, state))
-        for tracker, rows in experiment.trackers
+    sums = tuple(live[rows] for _, rows in experiment.trackers)
+    constants = tuple(
+        tracker.constants(dim, experiment.n_steps, state)
+        for tracker, _ in experiment.trackers
     )
     out, clock = np.empty((len(marks), *live.shape)), np.zeros(1, np.int64)
     lone = (
@@ -87,7 +88,7 @@ def advance(
         (first, a, c, marks, 1 if oracle.vectorized else n_paths),
         (x, y, points, responses, signs, lower, upper, live, out, clock),
         tuple(state.values()),
-        tracked,
+        (sums, constants),
         experiment.args if oracle.compiled else (),
     )
     requests = loop(*given, block.rng)

@@ -36,11 +36,12 @@ def _chain(updates: tuple[Callable, ...]) -> Callable:
     rest: Any = _chain(updates[1:]) if more else None
 
     @inner
-    def track(x: Floats, y: Floats, n: int, a_n: float, tracked: tuple) -> None:
-        sums, constants = tracked[0]
-        update(sums, x, y, n, a_n, *constants)
+    def track(
+        sums: tuple, x: Floats, y: Floats, n: int, a_n: float, constants: tuple
+    ) -> None:
+        update(sums[0], x, y, n, a_n, *constants[0])
         if more:
-            rest(x, y, n, a_n, tracked[1:])
+            rest(sums[1:], x, y, n, a_n, constants[1:])
 
     return track
 
@@ -78,6 +79,7 @@ def build_loop(
         # Only the driver's own arrays are borrowed: users may keep views of theirs.
         first, a, c, marks, calls = borrow(stretch)
         x, y, points, responses, signs, lower, upper, live, out, clock = borrow(arrays)
+        sums, constants = borrow(tracked[0]), tracked[1]
         row, count, vector = 0, 1, np.empty(len(x))
         if lone:
             points = numba.carray(on_stack(), (1, 1, 1))
@@ -97,7 +99,7 @@ def build_loop(
                 for j in range(count * calls):  # noqa: UP028, numba has no yield from
                     yield j
             if tracking:
-                track(x, y, n, a[k], tracked)
+                track(sums, x, y, n, a[k], constants)
             if row < len(marks) and n == marks[row]:
                 store(out, row, live)
                 row += 1

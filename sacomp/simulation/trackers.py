@@ -20,7 +20,8 @@ class Tracker:
 
     The kernel ``update(sums, x, y, n, a_n, *constants)`` sees x_n and the response
     at step n, before the recursion moves. ``sums`` has shape (rows, paths), starts
-    at zero, and is recorded at each checkpoint.
+    at zero, and is recorded at each checkpoint. The kernel must copy what it keeps
+    of ``sums``, ``x`` or ``y``.
     """
 
     update: Callable[..., None]
