@@ -41,7 +41,7 @@ Each dot is a row of the table. Dots left of the solid line are losses, and dots
 - **One long path** cannot be vectorised, because each step waits for the last. The row against a bare numba loop shows the floor. jax is spared the drawing of the noise in the row that says so, and we never are.
 - **Averaged SGD** also gives intervals, whose sums cost about $p^2$ operations a row. scikit-learn gives none, and spends about $p$.
 - **RLS with its path** solves a triangle after every row, and fills new memory with the answers.
-- **`kalman_filter`** factorises its information, as RLS does, so that it can start from no prior and survive ill-conditioned data. That takes more short loops than the covariance form.
+- **`kalman_filter`** factorises its information, as RLS does, so that it can start from no prior and survive ill-conditioned data. Its drift and its variances then cost about $p^3$ operations a row in short loops, where the covariance form multiplies whole matrices.
 - **A Python or NumPy function**, whether an oracle or the argument of `find_root`, takes its own time on both sides. So does a Python call for each value of a stream.
 
 ## Method

@@ -29,14 +29,16 @@ def drift_step(triangle: Floats, direction: Floats, g: Floats) -> None:
 
     The direction must not be zero. `g` is scratch space, for w's own equation.
     """
-    p, last = len(direction), len(direction) - 1
+    p, first, last = len(direction), 0, len(direction) - 1
+    while direction[first] == 0.0:  # most drifts move one coefficient at a time
+        first += 1
     while direction[last] == 0.0:  # equations below this one do not involve w
         last -= 1
     pivot, g[:] = 1.0, 0.0  # w's equation begins as its prior
     for j in range(last, -1, -1):
         if triangle[j, j] > 0.0:
             slope = -direction[j]  # of w, once (new beta - w direction) replaces beta
-            for k in range(j + 1, last + 1):
+            for k in range(max(j + 1, first), last + 1):
                 slope -= triangle[j, k] * direction[k]
             pivot, keep, take = weigh(pivot, triangle[j, j], slope)
             triangle[j, j] *= keep
