@@ -50,7 +50,7 @@ Each dot is a row of the table. Dots left of the solid line are losses, and dots
 Each side runs through its public call, with validation, on one thread.
 A first run, which compiles the kernels, checks that the two sides reach the same answer or accuracy.
 Then they take turns, three times or more, and each keeps its least CPU time.
-Ratios move by about a fifth from run to run. The jobs are in `benchmarks/speed/`.
+Most ratios move by about a fifth from run to run, and a few by a factor of two. The jobs are in `benchmarks/speed/`.
 {{doc}}`scaling` has the start-up times, and how each call grows with its input.
 
 Hardware: {processor}, {system}. Python {python}, {libraries}.
