@@ -30,7 +30,7 @@ def drift_step(triangle: Floats, direction: Floats, g: Floats) -> None:
     The direction must not be zero. `g` is scratch space, for w's own equation.
     """
     p, first, last = len(direction), 0, len(direction) - 1
-    while direction[first] == 0.0:  # most drifts move one coefficient at a time
+    while direction[first] == 0.0:  # saves time when V is diagonal
         first += 1
     while direction[last] == 0.0:  # equations below this one do not involve w
         last -= 1
